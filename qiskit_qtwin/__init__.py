@@ -1,0 +1,1 @@
+"""Hybrid quantum models for structural digital twins, on fast exact circuit kernels."""

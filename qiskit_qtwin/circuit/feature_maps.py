@@ -1,0 +1,134 @@
+"""Feature maps for SPD data.
+
+Their parameters are plain gate angles, so a circuit is transpiled once for all inputs. The
+functions of ``qiskit_qtwin.linalg`` turn a batch of data into those angles.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from numpy.typing import ArrayLike
+from qiskit.circuit import ParameterVector, QuantumCircuit
+from qiskit.circuit.parameterexpression import ParameterValueType
+
+from ..linalg.encoding import amplitude_angles, hilbert_schmidt_angles, schmidt_chain_angles
+from ..linalg.spd import density_matrix_of, hilbert_schmidt_vector, qubits_for, real_array
+
+MAX_FEATURES = 1 << 20
+
+
+def _check_size(num_features: int) -> None:
+    if not 1 <= num_features <= MAX_FEATURES:
+        raise ValueError(f"Expected 1 to {MAX_FEATURES:,} features, got {num_features:,}.")
+
+
+def _prepare_real(
+    circuit: QuantumCircuit, qubits: Sequence[int], angles: Iterable[ParameterValueType]
+) -> None:
+    """Multiplexed RY gates from the highest qubit down, with controls in Gray-code order."""
+    angles = iter(angles)
+    for target in reversed(range(len(qubits))):
+        controls = qubits[target + 1 :]
+        for step in range(1 << len(controls)):
+            if step:
+                circuit.cx(controls[(step & -step).bit_length() - 1], qubits[target])
+            circuit.ry(next(angles), qubits[target])
+
+
+def _amplitude_circuit(angles: Sequence[ParameterValueType]) -> QuantumCircuit:
+    circuit = QuantumCircuit(len(angles).bit_length(), name="amplitude_feature_map")
+    _prepare_real(circuit, range(circuit.num_qubits), angles)
+    return circuit
+
+
+def _hilbert_schmidt_circuit(angles: Sequence[ParameterValueType]) -> QuantumCircuit:
+    width = qubits_for(len(angles))
+    circuit = QuantumCircuit(2 * width, name="hilbert_schmidt_feature_map")
+    # The Schmidt coefficients: a chain of parities, then the bits that have those parities.
+    circuit.ry(angles[0], 0)
+    for qubit in range(1, width):
+        if_even, if_odd = schmidt_chain_angles(width - qubit)
+        circuit.ry((if_even + math.pi - if_odd) / 2, qubit)
+        circuit.cx(qubit - 1, qubit)
+        circuit.ry((if_even - math.pi + if_odd) / 2, qubit)
+    for qubit in range(1, width):
+        circuit.cx(qubit, qubit - 1)
+    for qubit in range(width):
+        circuit.ry(math.pi / 4, qubit)
+        circuit.cx(qubit, width + qubit)
+    for start in (0, width):
+        _prepare_real(circuit, range(start, start + width), angles[1:])
+    return circuit
+
+
+def amplitude_feature_map(num_features: int, *, parameter_prefix: str = "x") -> QuantumCircuit:
+    """Load a real vector into the amplitudes of n = ⌈log₂ num_features⌉ qubits.
+
+    It has 2ⁿ − n − 1 CNOTs. Bind it with ``linalg.amplitude_angles(vector)``.
+    """
+    _check_size(num_features)
+    count = (1 << qubits_for(num_features)) - 1
+    return _amplitude_circuit(ParameterVector(parameter_prefix, count).params)
+
+
+def spd_feature_map(
+    num_features: int,
+    encoding: Literal["angle", "amplitude"] = "angle",
+    *,
+    parameter_prefix: str = "x",
+) -> QuantumCircuit:
+    """Load the projection y = Vₖᵀz of polynomial features on an SPD matrix's top eigenvectors.
+
+    Args:
+        num_features: The number k of eigenvectors; see ``linalg.top_eigenvectors``.
+        encoding: ``"angle"`` is RY(yⱼ) on qubit j, bound with y itself. ``"amplitude"`` is
+            ``amplitude_feature_map``, bound with ``linalg.amplitude_angles(y)``.
+        parameter_prefix: The name of the parameter vector.
+
+    Raises:
+        ValueError: If the encoding is unknown.
+    """
+    if encoding == "amplitude":
+        return amplitude_feature_map(num_features, parameter_prefix=parameter_prefix)
+    if encoding != "angle":
+        raise ValueError(f"Expected the encoding 'angle' or 'amplitude', got {encoding!r}.")
+    _check_size(num_features)
+    circuit = QuantumCircuit(num_features, name="spd_feature_map")
+    for qubit, angle in enumerate(ParameterVector(parameter_prefix, num_features)):
+        circuit.ry(angle, qubit)
+    return circuit
+
+
+def hilbert_schmidt_feature_map(
+    num_features: int, *, parameter_prefix: str = "x"
+) -> QuantumCircuit:
+    """Prepare vec(ρ)/‖ρ‖ for ρ ∝ √(zzᵀ + εI), exactly, on two registers of ⌈log₂ d⌉ qubits.
+
+    The state is (U ⊗ U) Σ sᵢ|i⟩|i⟩ for any real U that prepares ẑ, and s has two distinct values.
+    With n qubits a register that takes 2ⁿ⁺¹ + n − 4 CNOTs: 65 for 28 features.
+    Bind it with ``linalg.hilbert_schmidt_angles(z, epsilon)``.
+    """
+    _check_size(num_features)
+    count = 1 << qubits_for(num_features)
+    return _hilbert_schmidt_circuit(ParameterVector(parameter_prefix, count).params)
+
+
+def hilbert_schmidt_state(z: ArrayLike, epsilon: float = 1e-6) -> QuantumCircuit:
+    """The circuit, with no parameters left, that prepares vec(ρ)/‖ρ‖ for ρ = √K / Tr √K.
+
+    Args:
+        z: A feature vector, for K = zzᵀ + εI; or any SPD matrix K, which costs about d² CNOTs.
+        epsilon: The ε of a feature vector. A matrix is taken as it is.
+
+    Raises:
+        ValueError: If ``z`` is neither a finite vector nor an SPD matrix.
+    """
+    z = real_array(z, "features")
+    _check_size(z.size)
+    if z.ndim == 1:
+        return _hilbert_schmidt_circuit(hilbert_schmidt_angles(z, epsilon).tolist())
+    if z.ndim > 2:
+        raise ValueError(f"Expected one vector or one SPD matrix, got shape {z.shape}.")
+    vector = hilbert_schmidt_vector(density_matrix_of(z))
+    return _amplitude_circuit(amplitude_angles(vector).tolist())

@@ -1,0 +1,191 @@
+"""A machine vector as a numba type.
+
+LLVM's auto-vectoriser gives up on the kernels' index arithmetic, so they spell their vectors out.
+Memory is reached through raw pointers, counted in whole vectors; nothing here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, njit, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+_NATIVE_PERMUTE = (
+    "llvm.x86.avx512.permvar.sf.512"
+    if VECTOR_BYTES == 64
+    else "llvm.x86.avx2.permps"
+    if "+avx2" in _FEATURES
+    else None
+)
+_INT32 = ir.IntType(32)
+
+kernel: Callable[[Any], Any] = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"contract"}
+)
+"""Compiles an entry point, and caches it on disk for later processes."""
+
+helper: Callable[[Any], Any] = njit(
+    error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+"""Compiles a function that only kernels call; it is cached as a part of them."""
+
+
+class Vector(types.Type):
+    """``VECTOR_BYTES`` bytes of one floating-point type."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.lanes = VECTOR_BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Vector({dtype} x {self.lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _indices(values: Any) -> ir.Constant:
+    values = list(values)
+    return ir.Constant(ir.VectorType(_INT32, len(values)), values)
+
+
+def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, _indices([0] * lanes))
+
+
+def _slot(context: Any, builder: Any, vector: Vector, pointer: Any, index: Any) -> Any:
+    vector_type = context.get_value_type(vector)
+    element = builder.gep(pointer, [builder.mul(index, index.type(vector.lanes))])
+    return builder.bitcast(element, vector_type.as_pointer())
+
+
+@intrinsic
+def address(_: Any, array: Any, offset: Any) -> Any:
+    """Pointer to element ``offset`` of a contiguous array, which the caller keeps alive."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+
+    return types.CPointer(array.dtype)(array, types.intp), codegen
+
+
+@intrinsic
+def load(_: Any, pointer: Any, index: Any) -> Any:
+    """Vector number ``index`` after ``pointer``."""
+    vector = Vector(pointer.dtype)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_slot(context, builder, vector, *args), align=4)
+
+    return vector(pointer, types.intp), codegen
+
+
+@intrinsic
+def store(_: Any, pointer: Any, index: Any, value: Any) -> Any:
+    """Write ``value`` as vector number ``index`` after ``pointer``."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _slot(context, builder, value, args[0], args[1]), align=4)
+
+    return types.none(pointer, types.intp, Vector(pointer.dtype)), codegen
+
+
+@intrinsic
+def splat(_: Any, like: Any, scalar: Any) -> Any:
+    """``scalar`` in every lane, in the precision of the pointer or array ``like``."""
+    vector = Vector(like.dtype)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(builder, args[1], vector.lanes)
+
+    return vector(like, like.dtype), codegen
+
+
+@intrinsic
+def lane(_: Any, value: Any, index: Any) -> Any:
+    """One lane of a vector."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return value.dtype(value, types.int32), codegen
+
+
+@intrinsic
+def permute(_: Any, value: Any, shift: Any, mask: Any) -> Any:
+    """The vector whose lane ``j`` is lane ``(j >> shift) ^ mask`` of ``value``."""
+    lanes = value.lanes
+
+    def native(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # One instruction moves 32-bit words, so a double travels as two of them.
+        words = VECTOR_BYTES // 4
+        each = words // lanes
+        source = _indices(word // each for word in range(words))
+        source = builder.lshr(source, _broadcast(builder, args[1], words))
+        source = builder.xor(source, _broadcast(builder, args[2], words))
+        source = builder.mul(source, _indices([each] * words))
+        source = builder.add(source, _indices(word % each for word in range(words)))
+        floats = ir.VectorType(ir.FloatType(), words)
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(floats, [floats, source.type]), _NATIVE_PERMUTE
+        )
+        moved = builder.call(function, [builder.bitcast(args[0], floats), source])
+        return builder.bitcast(moved, args[0].type)
+
+    def portable(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = args[0]
+        for bit in range(lanes.bit_length() - 1):
+            wanted = builder.trunc(builder.lshr(args[2], _INT32(bit)), ir.IntType(1))
+            order = _indices(j ^ (1 << bit) for j in range(lanes))
+            result = builder.select(wanted, builder.shuffle_vector(result, result, order), result)
+        for bits in range(1, lanes.bit_length()):
+            wanted = builder.icmp_signed("==", args[1], _INT32(bits))
+            order = _indices(j >> bits for j in range(lanes))
+            result = builder.select(wanted, builder.shuffle_vector(result, result, order), result)
+        return result
+
+    return value(value, types.int32, types.int32), native if _NATIVE_PERMUTE else portable
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    """Number of set bits."""
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+_INSTRUCTIONS = {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul"}
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    @type_callable(function)
+    def infer(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Vector) and left == right else None
+
+    @lower_builtin(function, Vector, Vector)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=("contract",))
+
+
+for _function, _instruction in _INSTRUCTIONS.items():
+    _define_operator(_function, _instruction)
+
+
+@helper
+def aligned_empty(size: int, like: np.ndarray) -> np.ndarray:
+    """An uninitialised array of the dtype of ``like`` that starts on a cache line."""
+    buffer = np.empty(size + 16, like.dtype)
+    skip = (-np.int64(buffer.ctypes.data) & 63) // like.itemsize
+    return buffer[skip : skip + size]

@@ -1,0 +1,160 @@
+"""From sensor readings to SPD matrices, density matrices and Hilbert–Schmidt vectors.
+
+Functions of a feature vector z take any leading batch shape.
+"""
+
+import math
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_TERMS = 1 << 16
+
+
+def real_array(values: ArrayLike, name: str) -> np.ndarray:
+    """``values`` as float64 with a last axis that is not empty.
+
+    Raises:
+        ValueError: If they are complex, not finite, a scalar or empty.
+    """
+    if np.iscomplexobj(values):
+        raise ValueError(f"Expected real {name}, got complex numbers.")
+    array = np.asarray(values, dtype=np.float64)
+    if array.ndim == 0 or array.shape[-1] == 0:
+        raise ValueError(f"Expected {name} with at least one entry, got shape {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"Expected finite {name}, got NaN or infinity.")
+    return array
+
+
+def qubits_for(size: int) -> int:
+    """Qubits whose amplitudes hold ``size`` numbers; at least one."""
+    return max((int(size) - 1).bit_length(), 1)
+
+
+def pad_to_power_of_two(z: np.ndarray) -> np.ndarray:
+    """``z`` with zeros appended along its last axis, up to a power of two of at least 2."""
+    padded = np.zeros((*z.shape[:-1], 1 << qubits_for(z.shape[-1])))
+    padded[..., : z.shape[-1]] = z
+    return padded
+
+
+@cache
+def _monomials(num_inputs: int, degree: int, min_degree: int) -> np.ndarray:
+    """A row of factors for each term; the index ``num_inputs`` stands for 1."""
+    if not 0 <= min_degree <= degree or degree < 1:
+        raise ValueError(f"Expected 0 <= min_degree <= degree, got {min_degree} and {degree}.")
+    powers = range(min_degree, degree + 1)
+    count = sum(math.comb(num_inputs + power - 1, power) for power in powers)
+    if count > MAX_TERMS:
+        raise ValueError(
+            f"{num_inputs} inputs at degree {degree} give {count:,} terms; "
+            f"the limit is {MAX_TERMS:,}."
+        )
+    return np.array(
+        [
+            factors + (num_inputs,) * (degree - power)
+            for power in powers
+            for factors in combinations_with_replacement(range(num_inputs), power)
+        ]
+    )
+
+
+def polynomial_features(x: ArrayLike, degree: int = 2, *, min_degree: int = 0) -> np.ndarray:
+    """All monomials of ``x`` from ``min_degree`` to ``degree``: z = (1, x₁, …, x₁², x₁x₂, …).
+
+    Raises:
+        ValueError: If there would be more than ``MAX_TERMS`` of them.
+    """
+    x = real_array(x, "inputs")
+    factors = _monomials(x.shape[-1], degree, min_degree)
+    extended = np.concatenate([x, np.ones((*x.shape[:-1], 1))], axis=-1)
+    z = extended[..., factors[:, 0]]
+    for column in factors.T[1:]:
+        z *= extended[..., column]
+    return z
+
+
+def spd_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
+    """K = zzᵀ + εI, with z padded to a power of two."""
+    z = pad_to_power_of_two(real_array(z, "features"))
+    return z[..., :, None] * z[..., None, :] + epsilon * np.eye(z.shape[-1])
+
+
+def root_spectrum(z: np.ndarray, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
+    """The a and b in √K ∝ a·I + b·ẑẑᵀ, scaled to a + b = 1.
+
+    Raises:
+        ValueError: If ``epsilon`` is not positive.
+    """
+    if not 0 < epsilon < math.inf:
+        raise ValueError(f"Expected a positive epsilon, got {epsilon}.")
+    floor = math.sqrt(epsilon)
+    a = floor / np.hypot(np.hypot.reduce(z, axis=-1), floor)
+    return a, 1 - a
+
+
+def density_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
+    """ρ = √K / Tr √K for K = zzᵀ + εI, with z padded to a power of two.
+
+    It needs no eigendecomposition: √K = √ε·I + (√(‖z‖² + ε) − √ε)·ẑẑᵀ.
+    """
+    z = pad_to_power_of_two(real_array(z, "features"))
+    a, b = (part[..., None, None] for part in root_spectrum(z, epsilon))
+    norm = np.hypot.reduce(z, axis=-1, keepdims=True)
+    unit = z / np.where(norm > 0, norm, 1)
+    size = z.shape[-1]
+    return (a * np.eye(size) + b * unit[..., :, None] * unit[..., None, :]) / (a * size + b)
+
+
+def _eigen(matrix: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    matrix = real_array(matrix, "matrix")
+    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
+        raise ValueError(f"Expected a square matrix, got shape {matrix.shape}.")
+    tolerance = 1e-6 * np.abs(matrix).max(axis=(-2, -1), keepdims=True)
+    if (np.abs(matrix - matrix.swapaxes(-2, -1)) > tolerance).any():
+        raise ValueError("Expected a symmetric matrix, but it differs from its transpose.")
+    values, vectors = np.linalg.eigh(matrix)
+    if (values < -tolerance[..., 0]).any() or not tolerance.all():
+        raise ValueError(
+            f"Expected a positive definite matrix, got an eigenvalue of {values.min():.3g}."
+        )
+    return values.clip(min=0), vectors
+
+
+def density_matrix_of(matrix: ArrayLike) -> np.ndarray:
+    """ρ = √K / Tr √K for any SPD matrix K, such as a covariance, zero-padded to a power of two.
+
+    Raises:
+        ValueError: If the matrix is not symmetric, is zero or has a negative eigenvalue.
+    """
+    values, vectors = _eigen(matrix)
+    roots = np.sqrt(values)
+    roots /= roots.sum(axis=-1, keepdims=True)
+    rho = (vectors * roots[..., None, :]) @ vectors.swapaxes(-2, -1)
+    return pad_to_power_of_two(pad_to_power_of_two(rho).swapaxes(-2, -1))
+
+
+def hilbert_schmidt_vector(rho: ArrayLike) -> np.ndarray:
+    """The unit vector vec(ρ)/‖ρ‖ of a density matrix."""
+    rho = real_array(rho, "density matrix")
+    vector = rho.reshape(*rho.shape[:-2], rho.shape[-1] ** 2)
+    return vector / np.linalg.norm(vector, axis=-1, keepdims=True)
+
+
+def top_eigenvectors(matrix: ArrayLike, k: int) -> np.ndarray:
+    """The k leading eigenvectors Vₖ of an SPD matrix as columns, so that ``z @ V`` projects.
+
+    Pass a matrix of the whole data set, such as the mean of K: one reading's K has ẑ as its only
+    leading eigenvector. The largest entry of each column is positive.
+
+    Raises:
+        ValueError: If the matrix is not SPD or has fewer than k rows.
+    """
+    _, vectors = _eigen(matrix)
+    if vectors.ndim != 2 or not 1 <= k <= len(vectors):
+        raise ValueError(f"Cannot take {k} eigenvectors of a matrix of shape {vectors.shape}.")
+    leading = vectors[:, ::-1][:, :k]
+    return leading * np.sign(leading[np.abs(leading).argmax(axis=0), range(k)])

@@ -1,0 +1,31 @@
+"""Safe use of numba's thread pool."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# numba's fallback pool aborts the process if two threads enter it, and GNU OpenMP hangs after a
+# fork. Whoever cannot take this lock works alone; a forked child never can.
+_pool = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
+
+
+def run_shares(
+    serial: Callable[..., None], parallel: Callable[..., None], arguments: tuple[Any, ...], shares: int
+) -> None:
+    """Call ``serial(*arguments, share, shares)`` for each share, through ``parallel`` if it can."""
+    if shares == 1 or not _pool.acquire(blocking=False):
+        for share in range(shares):
+            serial(*arguments, share, shares)
+        return
+    before = numba.get_num_threads()
+    try:
+        numba.set_num_threads(min(shares, before))
+        parallel(*arguments, shares)
+    finally:
+        numba.set_num_threads(before)
+        _pool.release()
