@@ -8,6 +8,7 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from .frame import Frame
 
@@ -48,6 +49,14 @@ class BridgeCases:
     sensor_nodes: np.ndarray
     nodes: np.ndarray
     elements: np.ndarray
+
+    def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """``sensors`` and ``fields`` with named columns, such as ``S1_x`` and ``ux_0``."""
+        names = [f"u{axis}_{node}" for node in range(len(self.nodes)) for axis in "xyz"]
+        return (
+            pd.DataFrame(self.sensors, columns=self.sensor_names),
+            pd.DataFrame(self.fields, columns=names),
+        )
 
 
 @cache
@@ -151,7 +160,10 @@ def load_bridge(
     loads = np.c_[belt, np.sort(rng.uniform(0, LENGTH, (num_cases, 2))), speed, heading]
 
     frame = bridge_frame()
-    (belt_factors, belt_units), (wind_factors, wind_units) = _belt(frame, loads), _wind(frame, loads)
+    (belt_factors, belt_units), (wind_factors, wind_units) = (
+        _belt(frame, loads),
+        _wind(frame, loads),
+    )
     factors = np.hstack([belt_factors, wind_factors])
     responses = frame.solve(np.concatenate([belt_units, wind_units]))
     names, nodes, turns = [], [], []

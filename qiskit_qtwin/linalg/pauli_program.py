@@ -43,7 +43,7 @@ class PauliProgram(NamedTuple):
     node, and the bounds of the run of diagonal rotations that holds this one."""
     scales: np.ndarray
     terms: np.ndarray
-    """Rows of (X, Z, OUTPUT)."""
+    """Rows of (X, Z, OUTPUT), the diagonal ones last."""
     coefficients: np.ndarray
     nodes: np.ndarray
     """With ``constants``, the tape; numba's parallel loops take no nested tuples."""
@@ -136,6 +136,7 @@ def build_program(
 
     # A string that leads out of the span has no overlap with the state.
     inside = [term for term in terms if span.coordinates(term.pauli.x) is not None]
+    inside.sort(key=lambda term: not term.pauli.x)
     masks = [(span.coordinates(p.x), span.parities(p.z), output) for p, _, output in inside]
     return PauliProgram(
         num_qubits=len(span.basis),

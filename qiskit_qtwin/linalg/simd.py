@@ -28,15 +28,16 @@ _NATIVE_PERMUTE = (
 )
 _INT32 = ir.IntType(32)
 
-kernel: Callable[[Any], Any] = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract"}
-)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, **_OPTIONS)
 """Compiles an entry point, and caches it on disk for later processes."""
 
-helper: Callable[[Any], Any] = njit(
-    error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+helper: Callable[[Any], Any] = njit(**_INTERNAL)
 """Compiles a function that only kernels call; it is cached as a part of them."""
+
+inlined: Callable[[Any], Any] = njit(forceinline=True, **_INTERNAL)
+"""A helper that is always merged into its caller, where constant arguments fold away."""
 
 
 class Vector(types.Type):
@@ -161,12 +162,29 @@ def permute(_: Any, value: Any, shift: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def all_above(_: Any, value: Any, bound: Any) -> Any:
+    """Whether every lane exceeds ``bound``; NaN does not."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        above = builder.fcmp_ordered(">", args[0], _broadcast(builder, args[1], value.lanes))
+        bits = builder.bitcast(above, ir.IntType(value.lanes))
+        return builder.icmp_signed("==", bits, bits.type(-1))
+
+    return types.boolean(value, value.dtype), codegen
+
+
+@intrinsic
 def bit_count(_: Any, bits: Any) -> Any:
     """Number of set bits."""
     return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
-_INSTRUCTIONS = {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul"}
+_INSTRUCTIONS = {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}
 
 
 def _define_operator(function: Any, instruction: str) -> None:

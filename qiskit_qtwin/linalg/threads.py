@@ -15,7 +15,10 @@ if hasattr(os, "register_at_fork"):
 
 
 def run_shares(
-    serial: Callable[..., None], parallel: Callable[..., None], arguments: tuple[Any, ...], shares: int
+    serial: Callable[..., None],
+    parallel: Callable[..., None],
+    arguments: tuple[Any, ...],
+    shares: int,
 ) -> None:
     """Call ``serial(*arguments, share, shares)`` for each share, through ``parallel`` if it can."""
     if shares == 1 or not _pool.acquire(blocking=False):

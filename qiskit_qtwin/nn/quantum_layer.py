@@ -36,6 +36,8 @@ class QuantumLayer(CircuitLayer):
         ValueError: If ``StatevectorQNN`` refuses the circuit, or the weights have the wrong length.
     """
 
+    _neural_network: StatevectorQNN
+
     def __init__(
         self,
         circuit: QuantumCircuit,
@@ -75,8 +77,7 @@ class QuantumLayer(CircuitLayer):
         """
         if isinstance(qnn, TorchConnector):
             options.setdefault("initial_weights", qnn.weight)
-            qnn = qnn.neural_network
-        exact = StatevectorQNN.from_qnn(qnn)
+        exact = StatevectorQNN.from_qnn(getattr(qnn, "neural_network", qnn))
         return cls(
             exact.circuit, exact.input_params, exact.weight_params, exact.observables, **options
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from qiskit.circuit import CircuitInstruction, Instruction, Parameter, QuantumCircuit
+from qiskit.circuit.library import PermutationGate
 from qiskit.circuit.parameterexpression import ParameterValueType
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.transpiler.passes import HighLevelSynthesis
@@ -81,7 +82,8 @@ class _Lowering:
 
 def _definition(instruction: CircuitInstruction, within: str) -> QuantumCircuit:
     operation = instruction.operation
-    if not isinstance(operation, Instruction):  # A Clifford or an annotated operation.
+    if not isinstance(operation, Instruction) or isinstance(operation, PermutationGate):
+        # Cliffords, annotated operations and permutations leave their gates to the transpiler.
         alone = QuantumCircuit(operation.num_qubits)
         alone.append(operation, alone.qubits)
         return HighLevelSynthesis(qubits_initially_zero=False)(alone)

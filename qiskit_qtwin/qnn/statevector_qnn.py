@@ -68,7 +68,7 @@ class StatevectorQNN(NeuralNetwork):
         )
 
     @classmethod
-    def from_qnn(cls, qnn: EstimatorQNN) -> Self:
+    def from_qnn(cls, qnn: object) -> Self:
         """The same circuit, parameters and observables, computed exactly.
 
         Raises:

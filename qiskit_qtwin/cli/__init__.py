@@ -1,0 +1,25 @@
+"""The ``qtwin`` command. Each command imports what it needs, so that ``--help`` is instant."""
+
+import sys
+
+import typer
+
+from . import demo, twin
+
+app = typer.Typer(
+    help="Hybrid quantum models for structural digital twins.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(twin.app, name="twin")
+app.add_typer(demo.app, name="demo")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and report bad input in one line."""
+    try:
+        app(arguments, prog_name="qtwin")
+    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+        typer.echo(f"Error: {' '.join(str(error).split()) or 'out of memory'}", err=True)
+        sys.exit(1)

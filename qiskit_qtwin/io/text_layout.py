@@ -1,0 +1,130 @@
+"""Where the numbers of a text table are: its separator, decimal mark, header and first row."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median_low
+
+MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---"})
+# Loose on purpose: what passes here but is no plain number is reported, not taken for text.
+NUMBER_LIKE = re.compile(r"[-+−(]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eEdD][-+−]?\d+)?[-)]?|[-+]?inf")
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_DECIMAL_COMMA = re.compile(r"[-+−]?(\d*|\d{1,3}([.'\s]\d{3})+),\d+([eE][-+−]?\d+)?")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+SAMPLE_LINES = 400
+
+
+@dataclass(frozen=True)
+class TextLayout:
+    """``first`` counts the lines above the data. A ``separator`` of " " is any run of blanks."""
+
+    separator: str
+    decimal: str
+    first: int
+    width: int
+    names: list[str] | None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _numbers(row: list[str]) -> set[int]:
+    return {column for column, cell in enumerate(row) if NUMBER_LIKE.fullmatch(cell)}
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that leaves the last lines with the largest share of their text in plain numbers."""
+    last = [line for line in lines if any(map(str.isdigit, line))][-10:]
+
+    def score(separator: str) -> tuple[float, bool]:
+        rows = [_split(line, separator) for line in last]
+        cells = [cell for row in rows for cell in row]
+        plain = [c for c in cells if NUMBER_LIKE.fullmatch(c) and c.count(",") + c.count(".") < 2]
+        digits = sum(map(str.isdigit, "".join(c for c in plain if " " not in c)))
+        # A mark that splits dates, or decimals from their integers, does not split the header.
+        splits = bool(rows) and median_low(map(len, rows)) > 1
+        return digits * splits, splits
+
+    decisive = [s for s in _SEPARATORS[:3] if score(s)[0]]
+    return max(decisive or _SEPARATORS[3:], key=score)
+
+
+def _decimal(cells: list[str], separator: str, source: str) -> str:
+    commas = [cell for cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
+    if commas and separator != ";" and all(map(_THOUSANDS.fullmatch, commas)):
+        raise ValueError(
+            f"{source}: the comma in {commas[0]!r} could mark decimals or thousands. "
+            "Save the file with decimal points and no thousands separators."
+        )
+    return "," if commas else "."
+
+
+def _is_numbered_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row of numbers names its columns, as 0, 1, 2, … or node numbers do."""
+    cells = [cell for cell in row if cell]
+    if len(cells) < 2 or not below or not all(map(str.isdecimal, cells)):
+        return False
+    whole = any(all(cell.lstrip("-").isdecimal() for cell in other if cell) for other in below)
+    return not whole and list(map(int, cells)) == sorted(set(map(int, cells)))
+
+
+def _header(above: list[list[str]], columns: set[int]) -> list[str] | None:
+    """The first of the last adjoining rows that fill the columns; units may follow it."""
+    header, adjoining = None, False
+    for row in above:
+        filled = sum(column < len(row) and bool(row[column]) for column in columns)
+        full = filled >= max(len(columns) - 1, min(len(columns), 2))
+        if full and not adjoining:
+            header = row
+        adjoining = full
+    return header
+
+
+def find_layout(lines: list[str], source: str) -> TextLayout:
+    """Read the layout off the first ``SAMPLE_LINES`` lines.
+
+    Raises:
+        ValueError: If they hold no numbers, or a comma is ambiguous.
+    """
+    separator = _separator(lines)
+    rows = [_split(line, separator) for line in lines]
+    filled = [row for row in rows if any(row)]
+    if (
+        separator == ","
+        and len(filled) > 1
+        and len(filled[0]) == 1
+        and all(len(row) == 1 or _DECIMAL_COMMA.fullmatch(",".join(row)) for row in filled)
+    ):  # One named column with decimal commas.
+        separator, rows = "\t", [[",".join(row)] for row in rows]
+    numbers = [_numbers(row) for row in rows]
+    data = [index for index, found in enumerate(numbers) if found]
+    if not data:
+        raise ValueError(f"{source} holds no rows of numbers.")
+    # Titles and notes may hold numbers too, so walk up from the midst of the data.
+    lower = data[len(data) // 2 :]
+    counts = Counter(column for index in lower for column in numbers[index])
+    columns = {column for column, count in counts.items() if 2 * count >= len(lower)} or set(counts)
+    first = lower[0]
+    for index in range(first - 1, -1, -1):
+        row = rows[index]
+        given = {c for c in columns if c < len(row) and row[c].casefold() not in MISSING}
+        if given and 2 * len(given & numbers[index]) < len(given):
+            break
+        if given and len(row) <= max(columns) // 2 + 1 < len(columns):
+            break
+        if given or (len(row) > max(columns) and all(row[c] for c in columns)):
+            first = index
+    below = [row for row in rows[first + 1 :] if any(row)]
+    names = _header([row for row in rows[:first] if row[:1] != ["TOA5"]], columns)
+    if names is None and _is_numbered_header(rows[first], below):
+        names, first = rows[first], first + 1
+    body = [row for row in rows[first:] if any(row)]
+    decimal = _decimal([cell for row in body for cell in row], separator, source)
+    width = max(median_low(map(len, body)), len(names or ()))
+    return TextLayout(
+        separator, decimal, first, width, names and names + [""] * (width - len(names))
+    )

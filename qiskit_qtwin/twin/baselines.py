@@ -1,0 +1,36 @@
+"""The linear baseline."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+
+from .reduction import MAX_MODES, centre_and_gain, pod_modes, ridge
+from .validation import readings, training_data
+
+
+class RidgePOD(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Ridge regression from standardised sensors to the POD coefficients of the field.
+
+    Attributes:
+        alpha_: The penalty, chosen by generalised cross-validation.
+        coef_: The resulting linear map, shape (channels, outputs).
+        intercept_: Its constant term.
+    """
+
+    def fit(self, X: ArrayLike, y: Any) -> Self:
+        """Fit to sensors ``X`` and fields ``y``, a row for each case."""
+        sensors, fields = training_data(self, X, y)
+        mean, gain = centre_and_gain(sensors)
+        offset = fields.mean(axis=0)
+        centred = (fields - offset).reshape(len(fields), -1)
+        modes = pod_modes(centred, lost=1e-24, most=MAX_MODES + sensors.shape[1])
+        coefficients, self.alpha_ = ridge((sensors - mean) * gain, centred @ modes.T)
+        self.coef_ = (gain[:, None] * coefficients @ modes).reshape(-1, *fields.shape[1:])
+        self.intercept_ = offset - mean @ self.coef_
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The field for each row of readings."""
+        return readings(self, X) @ self.coef_ + self.intercept_

@@ -1,0 +1,99 @@
+"""The default beside its ablations, the paper's models and ridge regression."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .baselines import RidgePOD
+from .fitting import held_out_rows
+from .metrics import error_metrics
+from .networks import SizeError
+from .presets import PRESETS
+from .regressor import QMLPRegressor
+from .validation import check_same_rows, readings
+
+MODELS: dict[str, dict[str, Any] | None] = {
+    "default": {},
+    "circuit_frozen": {"circuit": "frozen"},
+    "circuit_removed": {"circuit": "removed"},
+    "ridge_pod": None,
+    **{name: {"preset": name} for name in PRESETS if name != "default"},
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    """How one model did on the test cases, or the ``refusal`` of one that cannot take this data."""
+
+    name: str
+    model: Any
+    metrics: dict[str, float] = field(default_factory=dict)
+    fit_seconds: float = np.nan
+    predict_seconds: float = np.nan
+    refusal: str | None = None
+
+
+def split_cases(
+    sensors: pd.DataFrame, fields: pd.DataFrame, *, seed: int = 0
+) -> tuple[tuple[pd.DataFrame, pd.DataFrame], tuple[pd.DataFrame, pd.DataFrame]]:
+    """Four fifths of the cases to fit on, and a fifth, in runs of rows, to test on."""
+    check_same_rows(sensors, fields)
+    tested = np.isin(range(len(sensors)), held_out_rows(len(sensors), 1, len(sensors) // 5, seed))
+    return (sensors[~tested], fields[~tested]), (sensors[tested], fields[tested])
+
+
+def _latency(model: Any, row: np.ndarray) -> float:
+    seconds = []
+    for _ in range(50):
+        start = time.perf_counter()
+        model.predict(row)
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds))
+
+
+def compare_models(
+    train: tuple[ArrayLike, ArrayLike],
+    test: tuple[ArrayLike, ArrayLike],
+    names: Iterable[str] = MODELS,
+    **options: Any,
+) -> Iterator[Score]:
+    """Fit each named model on ``train``, and yield its score on ``test`` as it finishes.
+
+    Args:
+        train: Sensors and fields to fit on.
+        test: Sensors and fields that no model sees until it is fitted.
+        names: Keys of ``MODELS``; by default all ten.
+        **options: Given to every ``QMLPRegressor``.
+
+    Raises:
+        ValueError: If a name is unknown or the data is unusable.
+    """
+    names = list(names)
+    if unknown := [name for name in names if name not in MODELS]:
+        raise ValueError(f"Unknown model {unknown[0]!r}; choose from {', '.join(MODELS)}.")
+    # The quickest model meets any fault of the data, before minutes are spent on the others.
+    probe = RidgePOD().fit(*train)
+    sensors = readings(probe, test[0])
+    fields = test[1]
+    if isinstance(train[1], pd.DataFrame) and isinstance(fields, pd.DataFrame):
+        if len(missing := train[1].columns.difference(fields.columns)):
+            raise ValueError(f"The test fields lack the column {missing[0]!r}.")
+        fields = fields[train[1].columns]
+    error_metrics(fields, probe.predict(sensors))
+    for name in names:
+        preset = MODELS[name]
+        model: Any = RidgePOD() if preset is None else QMLPRegressor(**options | preset)
+        start = time.perf_counter()
+        try:
+            model.fit(*train)
+        except SizeError as error:
+            yield Score(name, model, refusal=str(error))
+            continue
+        seconds = time.perf_counter() - start
+        metrics = error_metrics(fields, model.predict(sensors))
+        yield Score(name, model, metrics, seconds, _latency(model, sensors[:1]))

@@ -1,0 +1,66 @@
+"""Checks of the data given to an estimator, with one-line errors that name the cause."""
+
+from collections.abc import Sized
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+MAX_CHANNELS = 2048
+_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
+
+
+def _check_finite(values: np.ndarray, what: str, names: Any = None) -> None:
+    finite = np.isfinite(values)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), finite[0].size)
+        kind = "NaN" if np.isnan(values[row].flat[column]) else "infinity"
+        label = column if names is None else repr(names[column])
+        raise ValueError(f"The {what} hold {kind} in row {row} (from 0), column {label}.")
+
+
+def check_same_rows(sensors: Sized, fields: Sized) -> None:
+    """Refuse tables of different lengths."""
+    if len(sensors) != len(fields):
+        raise ValueError(
+            f"The sensors have {len(sensors):,} rows and the fields {len(fields):,}; "
+            "each case needs one row in both."
+        )
+
+
+def training_data(estimator: Any, sensors: Any, fields: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Both as float64. This records the channels on ``estimator``."""
+    names = getattr(fields, "columns", None)
+    checks = {**_NUMBERS, "ensure_min_samples": 2}, {**_NUMBERS, "ensure_2d": False}
+    sensors, fields = validate_data(estimator, sensors, fields, validate_separately=checks)
+    check_same_rows(sensors, fields)
+    if sensors.shape[1] > MAX_CHANNELS:
+        raise ValueError(
+            f"Got {sensors.shape[1]:,} sensor channels; the limit is {MAX_CHANNELS:,}."
+        )
+    _check_finite(sensors, "sensors", getattr(estimator, "feature_names_in_", None))
+    _check_finite(fields, "fields", names)
+    return sensors, fields
+
+
+def readings(estimator: Any, sensors: Any) -> np.ndarray:
+    """Float64 rows of a fitted estimator's channels. Named columns are picked by name."""
+    names = getattr(estimator, "feature_names_in_", None)
+    # scikit-learn's checks take longer than a whole prediction, so a clean array skips them.
+    if not (
+        type(sensors) is np.ndarray
+        and sensors.dtype == np.float64
+        and sensors.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and len(sensors)
+    ):
+        check_is_fitted(estimator)
+        if names is not None and any(isinstance(c, str) for c in getattr(sensors, "columns", ())):
+            if missing := [name for name in names if name not in sensors.columns]:
+                raise ValueError(
+                    f"The readings lack the channels {', '.join(missing)}; "
+                    f"their columns are {', '.join(map(str, sensors.columns[:20]))}."
+                )
+            sensors = sensors[list(names)]
+        sensors = validate_data(estimator, sensors, reset=False, **_NUMBERS)
+    _check_finite(sensors, "readings", names)
+    return sensors

@@ -1,0 +1,89 @@
+"""QuantumLayer beside other simulators: forward and backward, batch 64, on one core.
+
+taskset -c 0 python -m tests.benchmarks.quantum_layer [WORKLOAD:QUBITS ...]
+python -m tests.benchmarks.quantum_layer threads
+"""
+
+import sys
+
+import numpy as np
+import torch
+from qiskit.circuit.library import efficient_su2, real_amplitudes, zz_feature_map
+
+from qiskit_qtwin.circuit import ring_ansatz, spd_feature_map
+from qiskit_qtwin.nn import QuantumLayer
+from qiskit_qtwin.qnn import z_observables
+from tests.benchmarks.timing import print_header, print_row, race
+
+WORKLOADS = {
+    "reference": (spd_feature_map, ring_ansatz),
+    "efficient_su2": (spd_feature_map, efficient_su2),
+    "zz_real_amplitudes": (zz_feature_map, real_amplitudes),
+}
+USUAL = ["reference:10", *(f"{name}:{n}" for name in list(WORKLOADS)[1:] for n in (4, 8, 12, 16))]
+
+
+def workload(name, n):
+    features, ansatz = (build(n) for build in WORKLOADS[name])
+    return features.compose(ansatz), list(features.parameters), list(ansatz.parameters)
+
+
+def sample(parts, dtype):
+    rng = np.random.default_rng(0)
+    shapes = (64, len(parts[1])), len(parts[2]), parts[0].num_qubits
+    return [rng.uniform(-1, 1, shape).astype(dtype) for shape in shapes]
+
+
+def ours(parts, x, w, cotangent):
+    layer = QuantumLayer(*parts, z_observables(len(cotangent)), initial_weights=w)
+    inputs, cotangents = torch.tensor(x), torch.tensor(cotangent).repeat(len(x), 1)
+    return lambda: torch.autograd.grad(layer(inputs), layer.weight, cotangents)[0].numpy()
+
+
+def beside_peers(specifications):
+    from tests.benchmarks import circuit_peers as peers
+
+    double_only = [peers.qulacs_backprop, peers.lightning_qubit, peers.default_qubit]
+    print_header(
+        "circuit", "qubits", "precision", "ours (ms)", "TensorCircuit-NG, JAX jit", "Qulacs",
+        "lightning.qubit", "default.qubit", "fastest peer ÷ ours",
+    )  # fmt: skip
+    for name, n in (specification.split(":") for specification in specifications):
+        parts = workload(name, int(n))
+        gates = peers.gate_list(*parts)
+        contenders = {}
+        for dtype in (np.float32, np.float64):
+            values = sample(parts, dtype)
+            contenders[dtype, 0] = step = ours(parts, *values)
+            builders = [peers.tensorcircuit_jax, *double_only * (dtype == np.float64)]
+            for column, build in enumerate(builders, start=1):
+                # Backpropagation holds every intermediate state, which is many gigabytes here.
+                if int(n) > 12 and build in (peers.tensorcircuit_jax, peers.default_qubit):
+                    continue
+                contenders[dtype, column] = build(gates, int(n), *values)
+                np.testing.assert_allclose(contenders[dtype, column](), step(), atol=2e-3)
+        times = race(contenders)
+        for dtype in (np.float32, np.float64):
+            row = [times.get((dtype, column), "–") for column in range(5)]
+            # A peer's double precision also serves a user who asks for single.
+            rivals = [t for (d, column), t in times.items() if column and d in (dtype, np.float64)]
+            print_row(name, n, dtype.__name__, *row, min(rivals) / row[0])
+
+
+def by_threads():
+    parts = workload("reference", 10)
+    print_header("precision", "one thread (ms)", "two threads (ms)", "ratio")
+    for dtype in (np.float32, np.float64):
+        step, times = ours(parts, *sample(parts, dtype)), []
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            times.append(race({threads: step})[threads])
+        print_row(dtype.__name__, *times, times[0] / times[1])
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["threads"]:
+        by_threads()
+    else:
+        torch.set_num_threads(1)
+        beside_peers(sys.argv[1:] or USUAL)

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+from qiskit_qtwin.twin import QMLPRegressor, nrmse
+from qiskit_qtwin.twin.comparison import MODELS
+
+
+@pytest.fixture
+def files(qtwin, bridge):
+    sensors, fields = (table.iloc[:120, :200] for table in bridge.tables())
+    sensors.to_csv("x.csv", index=False)
+    fields.to_csv("y.csv", index=False)
+    np.save("x.npy", sensors)
+    np.save("y.npy", fields)
+    return sensors, fields
+
+
+def test_fit_and_predict(qtwin, files):
+    sensors, fields = files
+    assert "7 channels (S1_x" in qtwin("twin fit x.csv y.csv -o m.qtwin --epochs 20")
+    log = sensors.iloc[:, ::-1].rename(columns=str.upper).assign(Time=np.arange(120) / 4)
+    log.to_csv("log.csv", sep=";", decimal=",", index=False)
+    qtwin("twin predict m.qtwin log.csv -o out.csv")
+    qtwin("twin predict m.qtwin x.npy -o out.npy")
+    written = pd.read_csv("out.csv", index_col="Time")
+    assert list(written) == list(fields)
+    assert written.index[-1] == 29.75
+    np.testing.assert_allclose(written, np.load("out.npy"), atol=1e-11)
+    np.testing.assert_allclose(np.load("out.npy"), QMLPRegressor.load("m.qtwin").predict(sensors))
+    assert nrmse(fields, written) < 0.1
+
+
+def test_compare_lists_every_model(qtwin, files):
+    rows = qtwin("twin compare x.npy y.npy --epochs 2").splitlines()[2:]
+    assert [row.split()[0] for row in rows] == list(MODELS)
+    assert float(rows[0].split()[1]) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit nan.npy y.npy -o new", "row 1, column 1: the value is missing (NaN)"),
+        ("fit short.npy y.npy -o new", "has 5 rows and y.npy has 120"),
+        ("fit x.npy y.npy -o new --qubits 64", "Too many qubits"),
+        ("fit x.csv x.csv -o new", "name the input columns"),
+        ("fit x.csv y.csv -o new --inputs S9", "no column 'S9'"),
+        ("fit x.csv y.csv -o x.csv", "also an input"),
+        ("fit x.csv y.csv -o nowhere/new", "does not exist"),
+        ("fit none.csv y.csv -o new", "no file none.csv"),
+        ("predict m.qtwin y.csv -o new.csv", "lacks the channels S1_x"),
+        ("predict m.qtwin y.npy -o new.csv", "Expected 7 columns"),
+        ("predict x.csv x.csv -o new.csv", "not a qtwin model"),
+        ("predict m.qtwin x.csv -o new.doc", "use the ending"),
+        ("compare x.npy y.npy --models best", "Unknown model 'best'"),
+    ],
+)
+def test_errors_take_one_line_and_write_nothing(qtwin, files, line, message):
+    np.save("nan.npy", np.full((120, 7), np.nan))
+    np.save("short.npy", np.ones((5, 7)))
+    QMLPRegressor("mlp", max_epochs=1).fit(*files).save("m.qtwin")
+    before = set(Path().iterdir())
+    (printed,) = qtwin(f"twin {line}", status=1).splitlines()
+    assert message in printed
+    assert set(Path().iterdir()) == before
+
+
+def test_demo(qtwin):
+    printed = qtwin("demo twin --cases 150")
+    errors = {row.split()[0]: float(row.split()[1]) for row in printed.splitlines()[2:6]}
+    assert errors["default"] < errors["ridge_pod"]
+    assert imread("qtwin-demo/bridge.png").std() > 0.05
+    assert "Wrote 30 rows" in qtwin(printed.splitlines()[-1].removeprefix("  qtwin"))
+
+
+def test_real_strain_gauges(qtwin, real_data):
+    folder, inputs = real_data / "shm/nebraska_bridge", "B4531*,B7042*,B7039*,B6182*"
+    slow, fast = folder / "*25MPH*.csv", folder / "STEEL_50MPH_01 (SHEET1).csv"
+    printed = qtwin(f"twin fit -o m.qtwin --epochs 30 --inputs {inputs} --outputs B*", slow, slow)
+    assert "25 outputs" in printed
+    qtwin("twin predict -o out.csv m.qtwin", fast)
+    predicted = pd.read_csv("out.csv", index_col="Time")
+    assert nrmse(pd.read_csv(fast)[list(predicted)], predicted) < 0.2
+
+
+def test_help_loads_no_heavy_library():
+    code = (
+        "import sys, qiskit_qtwin.cli; assert not {'torch', 'numpy', 'qiskit'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

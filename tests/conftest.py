@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _seed_torch():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "QTWIN_DATA" not in os.environ:
+        pytest.skip("QTWIN_DATA does not name the folder of real data")
+    return Path(os.environ["QTWIN_DATA"])
+
+
+@pytest.fixture
+def two_threads():
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def bridge():
+    from qiskit_qtwin.datasets import load_bridge
+
+    return load_bridge(900, seed=5)

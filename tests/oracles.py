@@ -1,0 +1,21 @@
+"""Reference results from Qiskit alone."""
+
+import numpy as np
+from qiskit.quantum_info import Statevector
+
+
+def bound(circuit, parameters, values):
+    return circuit.assign_parameters(
+        dict(zip(parameters, map(float, values), strict=True)), strict=False
+    )
+
+
+def expectations(circuit, parameters, values, observables):
+    state = Statevector(bound(circuit, parameters, values))
+    return np.array([state.expectation_value(observable).real for observable in observables])
+
+
+def jacobian(function, point, step=1e-6):
+    """Central differences; the last axis is that of ``point``."""
+    shifts = step * np.eye(len(point))
+    return np.stack([function(point + s) - function(point - s) for s in shifts], -1) / (2 * step)
