@@ -63,7 +63,7 @@ class BridgeCases:
 def bridge_frame() -> Frame:
     """Eleven braced panels with a rail along the top, fixed at the four lower corners."""
     stations = np.linspace(0, LENGTH, _PANELS + 1)
-    members = []
+    members: list[tuple[tuple[float, ...], tuple[float, ...], tuple[float, float, int]]] = []
     for x in stations:
         members += [((x, y, 0), (x, y, HEIGHT), _POST) for y in (0, WIDTH)]
         members += [((x, 0, z), (x, WIDTH, z), _CROSS_BEAM) for z in (0, HEIGHT)]

@@ -9,7 +9,6 @@ from statistics import median_low
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---"})
 # Loose on purpose: what passes here but is no plain number is reported, not taken for text.
 NUMBER_LIKE = re.compile(r"[-+−(]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eEdD][-+−]?\d+)?[-)]?|[-+]?inf")
-_SEPARATORS = ("\t", ";", "|", ",", " ")
 _DECIMAL_COMMA = re.compile(r"[-+−]?(\d*|\d{1,3}([.'\s]\d{3})+),\d+([eE][-+−]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 SAMPLE_LINES = 400
@@ -37,20 +36,18 @@ def _numbers(row: list[str]) -> set[int]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that leaves the last lines with the largest share of their text in plain numbers."""
+    """The one that splits the last lines and leaves the most digits in numbers."""
     last = [line for line in lines if any(map(str.isdigit, line))][-10:]
 
-    def score(separator: str) -> tuple[float, bool]:
+    def score(separator: str) -> tuple[int, bool]:
         rows = [_split(line, separator) for line in last]
-        cells = [cell for row in rows for cell in row]
-        plain = [c for c in cells if NUMBER_LIKE.fullmatch(c) and c.count(",") + c.count(".") < 2]
-        digits = sum(map(str.isdigit, "".join(c for c in plain if " " not in c)))
-        # A mark that splits dates, or decimals from their integers, does not split the header.
+        numbers = [cell for row in rows for cell in row if NUMBER_LIKE.fullmatch(cell)]
+        if separator in ", ":  # Either may also stand inside a number, so be strict.
+            numbers = [n for n in numbers if " " not in n and n.count(",") + n.count(".") < 2]
         splits = bool(rows) and median_low(map(len, rows)) > 1
-        return digits * splits, splits
+        return splits * sum(map(str.isdigit, "".join(numbers))), splits
 
-    decisive = [s for s in _SEPARATORS[:3] if score(s)[0]]
-    return max(decisive or _SEPARATORS[3:], key=score)
+    return max([s for s in "\t;|" if score(s)[0]] or ", ", key=score)
 
 
 def _decimal(cells: list[str], separator: str, source: str) -> str:
@@ -116,7 +113,7 @@ def find_layout(lines: list[str], source: str) -> TextLayout:
             break
         if given and len(row) <= max(columns) // 2 + 1 < len(columns):
             break
-        if given or (len(row) > max(columns) and all(row[c] for c in columns)):
+        if given or (len(row) > max(columns) and all(row[c].strip("-") for c in columns)):
             first = index
     below = [row for row in rows[first + 1 :] if any(row)]
     names = _header([row for row in rows[:first] if row[:1] != ["TOA5"]], columns)

@@ -97,7 +97,8 @@ def parse_text_table(data: bytes, source: str) -> Table:
     layout = find_layout([line.rstrip("\n") for line in head], source)
     frame = _parse(text, layout, source)
 
-    measured, labels, faults = {}, {}, {}
+    measured: dict[int, np.ndarray] = {}
+    labels, faults = {}, {}
     for position, column in frame.items():
         name = layout.names[position] if layout.names else None
         values, bad = column, column.iloc[:0]

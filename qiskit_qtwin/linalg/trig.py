@@ -20,7 +20,7 @@ def cos_sin(angles: np.ndarray, cosines: np.ndarray, sines: np.ndarray) -> None:
     """Fill ``cosines`` and ``sines`` from the one-dimensional ``angles``."""
     reducible = True
     for i in range(len(angles)):
-        angle = np.float64(angles[i])
+        angle: float = np.float64(angles[i])
         reducible &= abs(angle) < _LARGEST_REDUCIBLE
         half_turns = np.rint(angle * (1 / math.pi))
         rest = angle - half_turns * _PI_HIGH - half_turns * _PI_LOW

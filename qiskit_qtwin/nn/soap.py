@@ -71,9 +71,9 @@ def _bases(grad: Tensor, state: Any, memory: float, refresh: bool) -> list[Tenso
             covariance.lerp_(side @ side.mT, 1 - memory**2)
     if refresh:
         # One power iteration; the second moments follow the eigenvectors as their order changes.
-        for side, covariance in enumerate(state["covariances"]):
-            image = covariance @ state["bases"][side]
-            order = (image * state["bases"][side]).sum(-2, keepdim=True).argsort(descending=True)
-            state["bases"][side] = torch.linalg.qr(image.take_along_dim(order, -1)).Q
-            state["power"] = state["power"].take_along_dim(order if side else order.mT, side - 2)
+        for axis, covariance in enumerate(state["covariances"]):
+            image = covariance @ state["bases"][axis]
+            order = (image * state["bases"][axis]).sum(-2, keepdim=True).argsort(descending=True)
+            state["bases"][axis] = torch.linalg.qr(image.take_along_dim(order, -1)).Q
+            state["power"] = state["power"].take_along_dim(order if axis else order.mT, axis - 2)
     return state["bases"]

@@ -1,13 +1,13 @@
 """Pictures of a twin's results."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from .clustering import ClusterAnalysis
+
+_OBLIQUE = np.array([[1, 0], [0.35, 0.3], [0, 1]])
 
 
 def plot_field(
@@ -24,26 +24,22 @@ def plot_field(
     panels = (
         ("True", true, true, "viridis"),
         ("Predicted", predicted, predicted, "viridis"),
-        ("Error", predicted, predicted - true, "magma_r"),
+        ("Error", predicted, predicted - true, "copper_r"),
     )
-    figure = Figure(figsize=(10, 8.4))
+    figure = Figure(figsize=(10, 7), layout="constrained")
     figure.suptitle(f"{title}\nDeformation drawn {zoom:g} times its size".strip())
-    low, high = nodes.min(axis=0), nodes.max(axis=0)
-    for row, (name, shift, shown, colours) in enumerate(panels):
-        bottom = 0.62 - 0.3 * row
-        axes: Any = figure.add_axes((0, bottom - 0.35, 0.86, 1), projection="3d", facecolor="none")
+    for axes, (name, shift, shown, colours) in zip(figure.subplots(3), panels, strict=True):
         size = 1e3 * np.linalg.norm(shown, axis=1)
         scale = Normalize(0, size.max() if name == "Error" else 1e3 * largest)
-        beams = Line3DCollection((nodes + zoom * shift)[elements], cmap=colours, norm=scale, lw=2)
+        moved = (nodes + zoom * shift) @ _OBLIQUE
+        beams = LineCollection(list(moved[elements]), cmap=colours, norm=scale, linewidth=1.8)
         beams.set_array(size[elements].mean(axis=1))
-        axes.add_collection(Line3DCollection(nodes[elements], colors="0.8", lw=0.6))
+        axes.add_collection(LineCollection((nodes @ _OBLIQUE)[elements], colors="0.85", lw=0.6))
         axes.add_collection(beams)
-        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
-        axes.set_box_aspect(high - low, zoom=1.1)
-        axes.view_init(elev=14, azim=-74)
+        axes.set_title(name, loc="left")
+        axes.set_aspect("equal")
         axes.set_axis_off()
-        figure.text(0.02, bottom + 0.26, name, size="large", weight="bold")
-        figure.colorbar(beams, cax=figure.add_axes((0.88, bottom + 0.04, 0.015, 0.22)), label="mm")
+        figure.colorbar(beams, ax=axes, label="mm", pad=0, aspect=12)
     return figure
 
 
