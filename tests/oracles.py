@@ -19,3 +19,7 @@ def jacobian(function, point, step=1e-6):
     """Central differences; the last axis is that of ``point``."""
     shifts = step * np.eye(len(point))
     return np.stack([function(point + s) - function(point - s) for s in shifts], -1) / (2 * step)
+
+
+def states_of_weight(num_qubits, weight):
+    return [index for index in range(1 << num_qubits) if index.bit_count() == weight]

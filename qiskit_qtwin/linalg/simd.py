@@ -41,12 +41,21 @@ inlined: Callable[[Any], Any] = njit(forceinline=True, **_INTERNAL)
 
 
 class Vector(types.Type):
-    """``VECTOR_BYTES`` bytes of one floating-point type."""
+    """What one step of a pointer holds: ``VECTOR_BYTES`` of floats, unless it is ``with_lanes``."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        self.lanes = VECTOR_BYTES * 8 // dtype.bitwidth
-        super().__init__(f"Vector({dtype} x {self.lanes})")
+    def __init__(self, pointer: Any) -> None:
+        self.dtype = pointer.dtype
+        self.lanes = getattr(pointer, "lanes", VECTOR_BYTES * 8 // self.dtype.bitwidth)
+        super().__init__(f"Vector({self.dtype} x {self.lanes})")
+
+
+class _LanesPointer(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Pointer({dtype} x {lanes})")
+
+
+register_model(_LanesPointer)(models.PointerModel)
 
 
 @register_model(Vector)
@@ -56,7 +65,8 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _indices(values: Any) -> ir.Constant:
+def lane_indices(values: Any) -> ir.Constant:
+    """A constant vector of lane numbers."""
     values = list(values)
     return ir.Constant(ir.VectorType(_INT32, len(values)), values)
 
@@ -64,7 +74,7 @@ def _indices(values: Any) -> ir.Constant:
 def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, scalar, _INT32(0))
-    return builder.shuffle_vector(first, empty, _indices([0] * lanes))
+    return builder.shuffle_vector(first, empty, lane_indices([0] * lanes))
 
 
 def _slot(context: Any, builder: Any, vector: Vector, pointer: Any, index: Any) -> Any:
@@ -84,9 +94,16 @@ def address(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def with_lanes(_: Any, pointer: Any, width: Any) -> Any:
+    """The same pointer, for vectors of as many lanes as the tuple ``width`` has entries."""
+    result = _LanesPointer(pointer.dtype, len(width))
+    return result(pointer, width), lambda context, builder, _, args: args[0]
+
+
+@intrinsic
 def load(_: Any, pointer: Any, index: Any) -> Any:
     """Vector number ``index`` after ``pointer``."""
-    vector = Vector(pointer.dtype)
+    vector = Vector(pointer)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_slot(context, builder, vector, *args), align=4)
@@ -101,13 +118,13 @@ def store(_: Any, pointer: Any, index: Any, value: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _slot(context, builder, value, args[0], args[1]), align=4)
 
-    return types.none(pointer, types.intp, Vector(pointer.dtype)), codegen
+    return types.none(pointer, types.intp, Vector(pointer)), codegen
 
 
 @intrinsic
 def splat(_: Any, like: Any, scalar: Any) -> Any:
     """``scalar`` in every lane, in the precision of the pointer or array ``like``."""
-    vector = Vector(like.dtype)
+    vector = Vector(like)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _broadcast(builder, args[1], vector.lanes)
@@ -126,6 +143,21 @@ def lane(_: Any, value: Any, index: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, half = args[0], value.lanes // 2
+        while half:
+            parts = (lane_indices(range(start, start + half)) for start in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, part) for part in parts))
+            half //= 2
+        return builder.extract_element(sums, _INT32(0))
+
+    return value.dtype(value), codegen
+
+
+@intrinsic
 def permute(_: Any, value: Any, shift: Any, mask: Any) -> Any:
     """The vector whose lane ``j`` is lane ``(j >> shift) ^ mask`` of ``value``."""
     lanes = value.lanes
@@ -134,11 +166,11 @@ def permute(_: Any, value: Any, shift: Any, mask: Any) -> Any:
         # One instruction moves 32-bit words, so a double travels as two of them.
         words = VECTOR_BYTES // 4
         each = words // lanes
-        source = _indices(word // each for word in range(words))
+        source = lane_indices(word // each for word in range(words))
         source = builder.lshr(source, _broadcast(builder, args[1], words))
         source = builder.xor(source, _broadcast(builder, args[2], words))
-        source = builder.mul(source, _indices([each] * words))
-        source = builder.add(source, _indices(word % each for word in range(words)))
+        source = builder.mul(source, lane_indices([each] * words))
+        source = builder.add(source, lane_indices(word % each for word in range(words)))
         floats = ir.VectorType(ir.FloatType(), words)
         function = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(floats, [floats, source.type]), _NATIVE_PERMUTE
@@ -150,11 +182,11 @@ def permute(_: Any, value: Any, shift: Any, mask: Any) -> Any:
         result = args[0]
         for bit in range(lanes.bit_length() - 1):
             wanted = builder.trunc(builder.lshr(args[2], _INT32(bit)), ir.IntType(1))
-            order = _indices(j ^ (1 << bit) for j in range(lanes))
+            order = lane_indices(j ^ (1 << bit) for j in range(lanes))
             result = builder.select(wanted, builder.shuffle_vector(result, result, order), result)
         for bits in range(1, lanes.bit_length()):
             wanted = builder.icmp_signed("==", args[1], _INT32(bits))
-            order = _indices(j >> bits for j in range(lanes))
+            order = lane_indices(j >> bits for j in range(lanes))
             result = builder.select(wanted, builder.shuffle_vector(result, result, order), result)
         return result
 
@@ -199,6 +231,13 @@ def _define_operator(function: Any, instruction: str) -> None:
 
 for _function, _instruction in _INSTRUCTIONS.items():
     _define_operator(_function, _instruction)
+
+
+@helper
+def copy_vectors(source: Any, target: Any, count: int) -> None:
+    """Copy ``count`` vectors."""
+    for index in range(count):
+        store(target, index, load(source, index))
 
 
 @helper

@@ -7,7 +7,7 @@ from .diagonal_passes import SCRATCH_VECTORS
 from .paired_passes import defer_cosines
 from .pauli_passes import Pointer, odd
 from .pauli_program import NODE, PauliProgram
-from .simd import VECTOR_BYTES, address, aligned_empty, helper, kernel, load, splat, store
+from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, helper, kernel, splat, store
 from .tape import Tape, evaluate, pull_back
 from .tile import Tile, measure, rows_for, run_backward, run_forward, seed_adjoint
 from .trig import cos_sin
@@ -17,12 +17,6 @@ from .trig import cos_sin
 def _clear(state: Pointer, rows: int) -> None:
     for index in range(2 * rows):
         store(state, index, splat(state, 0))
-
-
-@helper
-def _copy(source: Pointer, target: Pointer, rows: int) -> None:
-    for index in range(2 * rows):
-        store(target, index, load(source, index))
 
 
 @kernel
@@ -94,7 +88,7 @@ def sweep(
             )  # fmt: skip
             kept = address(states, (start + slot) // per_tile * tile_size)
             if backward and len(states):
-                _copy(kept, state, rows)
+                copy_vectors(kept, state, 2 * rows)
             else:
                 _clear(state, rows)
                 for sample in range(per_tile):
@@ -106,7 +100,7 @@ def sweep(
                 run_backward(rotations, scales, tile, address(totals, 0))
             else:
                 measure(program, tile, address(totals, 0))
-                _copy(state, kept, rows if len(states) else 0)
+                copy_vectors(state, kept, 2 * rows if len(states) else 0)
 
         if backward:
             row = -1 if per_sample else share

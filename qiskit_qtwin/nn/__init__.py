@@ -1,5 +1,31 @@
-"""Torch layers, each a ``TorchConnector`` over a real circuit."""
+"""Torch layers, each a ``TorchConnector`` over a real circuit, and posteriors over them."""
 
+from .bayesian import METHODS, bayesian
+from .convolution import (
+    OrthoConv1D,
+    OrthoConv2D,
+    OrthoConv3D,
+    OrthoConvTranspose1D,
+    OrthoConvTranspose2D,
+    OrthoConvTranspose3D,
+)
+from .orthogonal import HammingLinear, OrthoLinear
+from .posterior import Posterior, Prediction, gaussian_nll
 from .quantum_layer import QuantumLayer
 
-__all__ = ["QuantumLayer"]
+__all__ = [
+    "METHODS",
+    "HammingLinear",
+    "OrthoConv1D",
+    "OrthoConv2D",
+    "OrthoConv3D",
+    "OrthoConvTranspose1D",
+    "OrthoConvTranspose2D",
+    "OrthoConvTranspose3D",
+    "OrthoLinear",
+    "Posterior",
+    "Prediction",
+    "QuantumLayer",
+    "bayesian",
+    "gaussian_nll",
+]

@@ -1,6 +1,8 @@
 """The bridge from the NumPy kernels to torch's autograd."""
 
+import sys
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, Protocol
 
 import numpy as np
@@ -51,13 +53,27 @@ class _Kernel(torch.autograd.Function):
         return by_input, by_weight, None
 
 
+def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Keep ``torch.compile`` out of a function, without the second it takes to import it."""
+    disabled = None
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Tensor:
+        nonlocal disabled
+        if "torch._dynamo" not in sys.modules:
+            return function(*arguments, **options)
+        disabled = disabled or torch.compiler.disable(function)
+        return disabled(*arguments, **options)
+
+    return call
+
+
 def apply_kernel(evaluator: Evaluator, inputs: Tensor, weight: Tensor) -> Tensor:
     """Run a CPU kernel on the last axis of ``inputs``, differentiably.
 
-    The result has the leading shape, the device and the floating-point dtype of ``inputs``.
+    Call it from an ``uncompiled`` function. The result has the leading shape, the device and
+    the floating-point dtype of ``inputs``.
     """
-    if torch.compiler.is_compiling():
-        return torch.compiler.disable(apply_kernel)(evaluator, inputs, weight)
     dtype = inputs.dtype
     if not (inputs.is_cpu and (dtype is torch.float32 or dtype is torch.float64)):
         if dtype.is_complex:

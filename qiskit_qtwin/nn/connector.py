@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
+from qiskit_machine_learning.neural_networks import NeuralNetwork
+from torch import Tensor
 
 
 class _OrdinaryAttribute:
@@ -19,6 +21,23 @@ class CircuitLayer(TorchConnector):
     weight: Any = _OrdinaryAttribute()
     _sparse = False
 
-    def __init__(self) -> None:
-        # The stock initialiser needs the network at once, and registers the weights twice.
+    def __init__(self, network: NeuralNetwork) -> None:
+        # The stock initialiser registers the weights twice, and always in single precision.
         torch.nn.Module.__init__(self)
+        self._neural_network = network
+        self._input_shape, self._weight_shape = (network.num_inputs,), (network.num_weights,)
+
+    # The kernels do not check bounds, so every call goes through these two.
+    def _check_inputs(self, inputs: Tensor) -> None:
+        if inputs.shape[-1:] != self._input_shape:
+            raise ValueError(
+                f"Expected inputs of shape (…, {self._input_shape[0]}), got {tuple(inputs.shape)}."
+            )
+
+    def _checked_weight(self) -> Tensor:
+        weight = self.weight
+        if weight.shape != self._weight_shape:
+            raise ValueError(
+                f"Expected weights of shape {self._weight_shape}, got {tuple(weight.shape)}."
+            )
+        return weight

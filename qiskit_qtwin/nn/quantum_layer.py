@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..linalg.statevector import Simulation
 from ..qnn import StatevectorQNN
-from .autograd import apply_kernel
+from .autograd import apply_kernel, uncompiled
 from .connector import CircuitLayer
 
 
@@ -49,25 +49,24 @@ class QuantumLayer(CircuitLayer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self._neural_network = network = StatevectorQNN(
+        network = StatevectorQNN(
             circuit,
             input_params=input_params,
             weight_params=weight_params,
             observables=observables,
             input_gradients=True,
         )
+        super().__init__(network)
         self.in_features, self.out_features = network.num_inputs, network.output_shape[0]
-        self._weight_shape = (network.num_weights,)
         if initial_weights is None:
             weight = torch.empty(network.num_weights, device=device, dtype=dtype)
         else:
             weight = torch.as_tensor(initial_weights, device=device, dtype=dtype).detach().clone()
             weight = weight if weight.is_floating_point() else weight.to(torch.get_default_dtype())
-            self._check_weight(weight)
         self.weight = torch.nn.Parameter(weight)
         if initial_weights is None:
             self.reset_parameters()
+        self._checked_weight()
 
     @classmethod
     def from_qnn(cls, qnn: EstimatorQNN | TorchConnector, **options: Any) -> Self:
@@ -86,23 +85,14 @@ class QuantumLayer(CircuitLayer):
         """Draw the weights anew, as ``TorchConnector`` does."""
         torch.nn.init.uniform_(self.weight, -1, 1)
 
+    @uncompiled
     def forward(self, input_data: Tensor | None = None) -> Tensor:
         """The expectation values. A circuit without inputs may be called with none."""
-        weight = self.weight
+        weight = self._checked_weight()
         if input_data is None:
             input_data = weight.new_empty(0)
-        if input_data.shape[-1:] != (self.in_features,):
-            raise ValueError(
-                f"Expected inputs of shape (…, {self.in_features}), got {tuple(input_data.shape)}."
-            )
-        self._check_weight(weight)
+        self._check_inputs(input_data)
         return apply_kernel(self._evaluate, input_data, weight)
-
-    def _check_weight(self, weight: Tensor) -> None:
-        if weight.shape != self._weight_shape:
-            raise ValueError(
-                f"Expected weights of shape {self._weight_shape}, got {tuple(weight.shape)}."
-            )
 
     def _evaluate(self, inputs: np.ndarray, weights: np.ndarray, gradients: bool) -> Simulation:
         program, threads = self._neural_network.program, torch.get_num_threads()

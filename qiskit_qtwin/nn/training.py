@@ -22,10 +22,16 @@ class History:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's CPU generator for a block, and leave the caller's stream as it was."""
-    with torch.random.fork_rng(devices=[]):
+def seeded(seed: int | None) -> Iterator[None]:
+    """Seed torch's CPU generators for a block, and leave the caller's streams as they were."""
+    if seed is None:
+        yield
+        return
+    in_use = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=in_use):
         torch.default_generator.manual_seed(seed)
+        if in_use:
+            torch.cuda.manual_seed_all(seed)
         yield
 
 

@@ -10,6 +10,7 @@ from qiskit.circuit.parameterexpression import ParameterValueType
 from qiskit.quantum_info import SparsePauliOp
 from qiskit.transpiler.passes import HighLevelSynthesis
 
+from ..circuit.rbs import RBSGate
 from ..linalg.pauli import CliffordFrame
 from ..linalg.pauli_program import PauliProgram, Rotation, Term, build_program
 from .expressions import AngleCompiler
@@ -41,7 +42,10 @@ class _Lowering:
             # A user's own gate may carry the name of a standard one.
             if instruction.is_standard_gate() and self._add_standard(instruction, targets):
                 continue
-            if not instruction.is_directive() and instruction.name != "delay":
+            if instruction.name == "rbs" and isinstance(instruction.operation, RBSGate):
+                self._rotate("YX", targets, -instruction.params[0])
+                self._rotate("XY", targets, instruction.params[0])
+            elif not instruction.is_directive() and instruction.name != "delay":
                 inside = within or f" (inside '{instruction.name}')"
                 self.add_circuit(_definition(instruction, within), targets, inside)
 

@@ -21,6 +21,8 @@ _FORMS = (
     (False, True, "relu"),
     (False, False, "relu"),
 )
+# The first form starts slowest: in a trial it shows about this much less of its final lead.
+_HEAD_START = 0.8
 _MOST_HELD_OUT = 2048
 
 
@@ -133,6 +135,7 @@ def _best_form(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages)
         errors.append(min(_fit(replace(form, encoding=None), cases, short, None)[1].losses))
         if progress:
             progress(len(errors), len(forms))
+    errors[0] *= _HEAD_START
     return forms[int(np.argmin(errors))]
 
 

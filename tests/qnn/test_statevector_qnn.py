@@ -18,7 +18,7 @@ from qiskit_machine_learning.algorithms import NeuralNetworkRegressor
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from qiskit_machine_learning.optimizers import L_BFGS_B
 
-from qiskit_qtwin.circuit import ring_ansatz
+from qiskit_qtwin.circuit import RBSGate, ring_ansatz
 from qiskit_qtwin.qnn import StatevectorQNN, z_observables
 from tests.oracles import expectations, jacobian
 
@@ -133,6 +133,7 @@ def named_like_a_standard_gate():
         library.PermutationGate([2, 0, 1]),
         library.PauliEvolutionGate(Pauli("XYZ"), w[9]),
         library.Barrier(4),
+        RBSGate(w[9] * x[0]),
         random_clifford(3, seed=0),
         named_like_a_standard_gate(),
     ],

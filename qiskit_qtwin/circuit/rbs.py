@@ -1,0 +1,48 @@
+"""The reconfigurable beam splitter."""
+
+import math
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Gate, QuantumCircuit
+from qiskit.circuit.library import XXPlusYYGate
+from qiskit.circuit.parameterexpression import ParameterValueType
+
+
+class RBSGate(Gate):
+    """A Givens rotation between the excitations of two qubits; ``XXPlusYYGate(2θ, π/2)``.
+
+    Its matrix is ``[[1, 0, 0, 0], [0, c, −s, 0], [0, s, c, 0], [0, 0, 0, 1]]`` with c = cos θ and
+    s = sin θ, so an excitation of the first qubit moves to the second with amplitude sin θ.
+    """
+
+    def __init__(self, theta: ParameterValueType, label: str | None = None) -> None:
+        super().__init__("rbs", 2, [theta], label=label)
+
+    def _define(self) -> None:
+        definition = QuantumCircuit(2)
+        definition.h([0, 1])
+        definition.cz(0, 1)
+        definition.ry(self.params[0], 0)
+        definition.ry(-self.params[0], 1)
+        definition.cz(0, 1)
+        definition.h([0, 1])
+        self.definition = definition
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("The matrix of an RBS gate is computed, so it cannot be a view.")
+        c, s = math.cos(self.params[0]), math.sin(self.params[0])
+        return np.array([[1, 0, 0, 0], [0, c, -s, 0], [0, s, c, 0], [0, 0, 0, 1]], dtype or complex)
+
+    def inverse(self, annotated: bool = False) -> "RBSGate":
+        """RBS(−θ)."""
+        return RBSGate(-self.params[0])
+
+    def power(self, exponent: float, annotated: bool = False) -> "RBSGate":
+        """RBS(exponent·θ)."""
+        return RBSGate(exponent * self.params[0])
+
+    def _qasm_decomposition(self) -> Gate:
+        # OpenQASM export applies a custom gate's parameter expression twice, but not this one's.
+        return XXPlusYYGate(2 * self.params[0], math.pi / 2)
