@@ -23,3 +23,10 @@ def jacobian(function, point, step=1e-6):
 
 def states_of_weight(num_qubits, weight):
     return [index for index in range(1 << num_qubits) if index.bit_count() == weight]
+
+
+def assert_isa(circuit, target):
+    """Runtime's local mode runs gates on uncoupled qubits, so it cannot be the judge of this."""
+    for step in circuit.data:
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+        assert step.name == "barrier" or target.instruction_supported(step.name, qubits)

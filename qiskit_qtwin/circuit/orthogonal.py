@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit.circuit import CircuitInstruction, ParameterVector, QuantumCircuit
-from qiskit.circuit.library import RYGate
 from qiskit.circuit.parameterexpression import ParameterValueType
 
 from ..linalg.layout import Layout, LayoutLike
@@ -83,10 +82,8 @@ def hamming_loader(num_qubits: int, weight: int, *, parameter_prefix: str = "x")
     angles = ParameterVector(parameter_prefix, dimension - 1)
     for (state, following), angle in zip(pairwise(path), angles, strict=True):
         (leaves,), (arrives,) = state - following, following - state
-        circuit.cx(arrives, leaves)
-        turn = RYGate(2 * angle).control(weight, annotated=False)
-        circuit.append(turn, [*sorted(state), arrives])
-        circuit.cx(arrives, leaves)
+        turn = RBSGate(angle).control(weight - 1) if weight > 1 else RBSGate(angle)
+        circuit.append(turn, [*sorted(state & following), leaves, arrives])
     return circuit
 
 

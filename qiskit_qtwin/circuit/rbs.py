@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from qiskit.circuit import Gate, QuantumCircuit
-from qiskit.circuit.library import XXPlusYYGate
+from qiskit.circuit import ControlledGate, Gate, QuantumCircuit
+from qiskit.circuit.library import RYGate, XXPlusYYGate
 from qiskit.circuit.parameterexpression import ParameterValueType
 
 
@@ -42,6 +42,26 @@ class RBSGate(Gate):
     def power(self, exponent: float, annotated: bool = False) -> "RBSGate":
         """RBS(exponent·θ)."""
         return RBSGate(exponent * self.params[0])
+
+    def control(
+        self,
+        num_ctrl_qubits: int = 1,
+        label: str | None = None,
+        ctrl_state: int | str | None = None,
+        annotated: bool | None = None,
+    ) -> Gate:
+        """The controlled gate, defined as one controlled RY between two CNOTs."""
+        if annotated or not num_ctrl_qubits:
+            return super().control(num_ctrl_qubits, label, ctrl_state, annotated)
+        definition = QuantumCircuit(width := num_ctrl_qubits + 2)
+        definition.cx(width - 1, width - 2)
+        turn = RYGate(2 * self.params[0]).control(width - 1, annotated=False)
+        definition.append(turn, range(width))
+        definition.cx(width - 1, width - 2)
+        name = f"c{num_ctrl_qubits}rbs"
+        return ControlledGate(
+            name, width, self.params, label, num_ctrl_qubits, definition, ctrl_state, self
+        )
 
     def _qasm_decomposition(self) -> Gate:
         # OpenQASM export applies a custom gate's parameter expression twice, but not this one's.

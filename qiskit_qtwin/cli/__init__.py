@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from ..service import JobError
 from . import demo, twin
 
 app = typer.Typer(
@@ -20,6 +21,6 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and report bad input in one line."""
     try:
         app(arguments, prog_name="qtwin")
-    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+    except (ValueError, OSError, FloatingPointError, MemoryError, JobError) as error:
         typer.echo(f"Error: {' '.join(str(error).split()) or 'out of memory'}", err=True)
         sys.exit(1)

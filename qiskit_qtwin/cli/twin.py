@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from .backend import Backend, Budget, DryRun, Shots, running
 from .report import columns_line, echo_scores
 
 app = typer.Typer(help="Predict a whole field from a few sensors.", no_args_is_help=True)
@@ -39,6 +40,7 @@ def fit(
     outputs: Outputs = "",
     preset: Annotated[str, Option(help="default, or a model that `compare` lists.")] = "default",
     qubits: Annotated[int | None, Option(min=1, help="The circuit's width.")] = None,
+    circuit_noise: Annotated[float, Option(help="Fit for a noisy backend; try 0.3.")] = 0.0,
     epochs: Epochs = None,
     seed: Seed = 0,
 ) -> None:
@@ -55,7 +57,12 @@ def fit(
     from ..twin import QMLPRegressor
 
     twin = QMLPRegressor(
-        preset, num_qubits=qubits, max_epochs=epochs, random_state=seed, verbose=sys.stderr.isatty()
+        preset,
+        num_qubits=qubits,
+        circuit_noise=circuit_noise,
+        max_epochs=epochs,
+        random_state=seed,
+        verbose=sys.stderr.isatty(),
     )
     twin.fit(x, y).set_params(verbose=False).save(output)
     typer.echo(f"Validation NRMSE {twin.validation_nrmse_:.3g}. Saved {output}")
@@ -66,6 +73,10 @@ def predict(
     model: Annotated[Path, Argument(help="A model file from `fit`.")],
     readings: Annotated[Path, Argument(help="CSV or NumPy table, a row for each reading.")],
     output: Annotated[Path, Option("--output", "-o", help="The .csv, .tsv or .npy to write.")],
+    backend: Backend = None,
+    shots: Shots = 4096,
+    budget: Budget = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Write the field for each reading."""
     from ..io.tables import check_table_output, read_table, write_table
@@ -78,10 +89,12 @@ def predict(
 
     twin = QMLPRegressor.load(model)
     rows = table.channels(getattr(twin, "feature_names_in_", None), twin.n_features_in_).complete()
-    fields = twin.predict(rows.to_numpy()).reshape(len(rows), -1)
-    names = twin.output_names_ or [f"output_{index}" for index in range(fields.shape[1])]
-    write_table(output, fields, names, table.labels)
-    typer.echo(f"Wrote {len(fields):,} rows of {len(names):,} outputs to {output}")
+    with running(twin, backend, shots, budget, dry_run):
+        fields = twin.predict(rows.to_numpy()).reshape(len(rows), -1)
+        names = twin.output_names_ or [f"output_{index}" for index in range(fields.shape[1])]
+        if not dry_run:
+            write_table(output, fields, names, table.labels)
+            typer.echo(f"Wrote {len(fields):,} rows of {len(names):,} outputs to {output}")
 
 
 @app.command()

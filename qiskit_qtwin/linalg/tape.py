@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .simd import helper
+from .simd import helper, kernel
 
 
 class Op(IntEnum):
@@ -161,3 +161,22 @@ def pull_back(
         elif op != Op.CONSTANT:
             for j in range(count):
                 slopes[left, j] += slopes[node, j] * _function(op, values[left, j])[1]
+
+
+@kernel
+def node_values(tape: Tape, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Every node's value for every sample, shape (nodes, samples)."""
+    values = np.empty((len(tape.nodes), len(inputs)))
+    evaluate(tape, inputs, weights, 0, len(inputs), values)
+    return values
+
+
+@kernel
+def leaf_gradients(
+    tape: Tape, values: np.ndarray, slopes: np.ndarray, num_inputs: int, num_weights: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradients by inputs and weights, from ``slopes`` by node, which this uses up."""
+    count = values.shape[1]
+    by_input, by_weight = np.zeros((count, num_inputs)), np.zeros((1, num_weights))
+    pull_back(tape, values, slopes, 0, count, by_input, by_weight, 0)
+    return by_input, by_weight[0]

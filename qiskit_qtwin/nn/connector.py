@@ -1,11 +1,19 @@
 """What all our layers share: a ``TorchConnector`` that behaves as any torch module does."""
 
+from contextvars import ContextVar
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor
+
+from .autograd import Evaluator, apply_kernel
+
+# Set by ``run_on``: the router of a module's layers, and of whatever an estimator's method reaches.
+ROUTED_LAYERS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+ROUTED_CALL: ContextVar[Any] = ContextVar("router", default=None)
 
 
 class _OrdinaryAttribute:
@@ -26,6 +34,17 @@ class CircuitLayer(TorchConnector):
         torch.nn.Module.__init__(self)
         self._neural_network = network
         self._input_shape, self._weight_shape = (network.num_inputs,), (network.num_weights,)
+
+    def _router(self) -> Any:
+        return ROUTED_CALL.get() or (ROUTED_LAYERS.get(self) if ROUTED_LAYERS else None)
+
+    def _run(self, exact: Evaluator, inputs: Tensor) -> Tensor:
+        """The circuit on the last axis of ``inputs``: on the kernel, or where ``run_on`` says."""
+        weight = self._checked_weight()
+        if router := self._router():
+            wanted = inputs.requires_grad, weight.requires_grad
+            exact = router.evaluator(self._neural_network, exact, wanted)
+        return apply_kernel(exact, inputs, weight)
 
     # The kernels do not check bounds, so every call goes through these two.
     def _check_inputs(self, inputs: Tensor) -> None:

@@ -4,7 +4,9 @@ import copy
 import math
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from ..linalg.layout import Layout, LayoutLike
@@ -43,33 +45,56 @@ class OrthoConv(OrthogonalLayer):
             self.geometry.weight.shape
         )
 
-    def forward(self, input_data: Tensor, *output_size: Any, **options: Any) -> Tensor:  # type: ignore[override]
+    def forward(self, input_data: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
         """Map (…, in_channels, *size) to (…, out_channels, *new size)."""
-        axes = len(self.geometry.kernel_size) + 1
-        if input_data.ndim < axes or input_data.shape[-axes] != self.geometry.in_channels:
-            raise ValueError(
-                f"Expected {self.geometry.in_channels} channels followed by {axes - 1} spatial "
-                f"axes, got shape {tuple(input_data.shape)}."
-            )
-        if not input_data.is_floating_point():
-            raise TypeError(f"Expected real floating-point inputs, got {input_data.dtype}.")
-        leading, dtype = input_data.shape[:-axes], input_data.dtype
-        batch = input_data.reshape(math.prod(leading), *input_data.shape[-axes:])
-        outputs = self._convolve(
-            batch,
-            self._filters(dtype),
-            None if self.bias is None else self.bias.to(dtype),
-            *output_size,
-            **options,
-        )
-        return outputs.reshape(*leading, *outputs.shape[1:])
+        if self._router():
+            return self.assemble(self._transform(self.patches(input_data), None), output_size)
+        filters = self._filters(self._check_volume(input_data))
+        return self._convolve(input_data, filters, self.bias, output_size)
 
-    def _convolve(
-        self, batch: Tensor, filters: Tensor, bias: Tensor | None, *size: Any, **options: Any
-    ) -> Tensor:
+    def patches(self, volume: ArrayLike | Tensor) -> Tensor:
+        """The vectors that go through the circuit, shape (…, *positions, circuit inputs)."""
+        values = volume if isinstance(volume, Tensor) else torch.tensor(np.array(volume, float))
+        self._check_volume(values)
+        if not self.geometry.transposed:
+            values = self._convolve(values, self._unit_filters(values), None, None)
+        return values.movedim(-self._axes, -1)
+
+    def assemble(self, rows: ArrayLike | Tensor, output_size: Any = None) -> Tensor:
+        """The layer's output, from what the circuit made of each of the ``patches``."""
+        values = torch.as_tensor(rows).movedim(-1, -self._axes)
+        if self.geometry.transposed:
+            return self._convolve(values, self._unit_filters(values), self.bias, output_size)
+        if self.bias is None:
+            return values
+        return values + self.bias.to(values).view(-1, *[1] * (self._axes - 1))
+
+    @property
+    def _axes(self) -> int:
+        return len(self.geometry.kernel_size) + 1
+
+    def _unit_filters(self, like: Tensor) -> Tensor:
+        shape = self.geometry.weight.shape[1:]
+        return torch.eye(shape.numel()).to(like).view(-1, *shape)
+
+    def _check_volume(self, volume: Tensor) -> torch.dtype:
+        if volume.ndim < self._axes or volume.shape[-self._axes] != self.geometry.in_channels:
+            raise ValueError(
+                f"Expected {self.geometry.in_channels} channels followed by {self._axes - 1} "
+                f"spatial axes, got shape {tuple(volume.shape)}."
+            )
+        if not volume.is_floating_point():
+            raise TypeError(f"Expected real floating-point inputs, got {volume.dtype}.")
+        return volume.dtype
+
+    def _convolve(self, volume: Tensor, filters: Tensor, bias: Tensor | None, size: Any) -> Tensor:
         lent = copy.copy(self.geometry)  # A copy, so that threads may share the layer.
+        bias = None if bias is None else bias.to(volume.dtype)
         lent.__dict__["_parameters"] = {"weight": filters, "bias": bias}
-        return lent.forward(batch, *size, **options)
+        leading = volume.shape[: -self._axes]
+        batch = volume.reshape(math.prod(leading), *volume.shape[-self._axes :])
+        outputs = lent.forward(batch) if size is None else lent.forward(batch, size)
+        return outputs.reshape(*leading, *outputs.shape[1:])
 
     def extra_repr(self) -> str:
         """The sizes, for ``print(model)``."""

@@ -97,12 +97,13 @@ class OrthogonalLayer(CircuitLayer):
             min(subspace.in_features, subspace.out_features),
         )
         saved = (rows - narrow) * _ROTATION_COST * subspace.rotations
-        if inputs.is_floating_point() and (
+        by_matrix = (
             saved > rows * narrow * subspace.dimension + _MATMUL_OVERHEAD or not inputs.is_cpu
-        ):
+        )
+        if by_matrix and inputs.is_floating_point() and not self._router():
             bias = None if bias is None else bias.to(inputs.dtype)
             return torch.nn.functional.linear(inputs, self._matrix(inputs.dtype), bias)
-        outputs = apply_kernel(partial(_rotate, subspace), inputs, self._checked_weight())
+        outputs = self._run(partial(_rotate, subspace), inputs)
         return outputs if bias is None else outputs + bias.to(outputs.dtype)
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..linalg.statevector import Simulation
 from ..qnn import StatevectorQNN
-from .autograd import apply_kernel, uncompiled
+from .autograd import uncompiled
 from .connector import CircuitLayer
 
 
@@ -88,11 +88,10 @@ class QuantumLayer(CircuitLayer):
     @uncompiled
     def forward(self, input_data: Tensor | None = None) -> Tensor:
         """The expectation values. A circuit without inputs may be called with none."""
-        weight = self._checked_weight()
         if input_data is None:
-            input_data = weight.new_empty(0)
+            input_data = self.weight.new_empty(0)
         self._check_inputs(input_data)
-        return apply_kernel(self._evaluate, input_data, weight)
+        return self._run(self._evaluate, input_data)
 
     def _evaluate(self, inputs: np.ndarray, weights: np.ndarray, gradients: bool) -> Simulation:
         program, threads = self._neural_network.program, torch.get_num_threads()

@@ -1,6 +1,7 @@
 """Training a twin's network on standardised readings and unit-size POD coefficients."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +40,7 @@ class Recipe:
     early_stopping: bool
     patience: float
     frozen: bool
+    circuit_noise: float
     seed: int
 
 
@@ -71,9 +73,13 @@ def _fit(
     network.adapt(cases.inputs, cases.origin)
     inputs = torch.from_numpy(network.encode(cases.inputs)).float()
     targets = torch.from_numpy(cases.targets).float()
-    for layer in network.modules():
-        if recipe.frozen and isinstance(layer, QuantumLayer):
-            layer.requires_grad_(False)
+    circuits = [layer for layer in network.modules() if isinstance(layer, QuantumLayer)]
+    for layer in circuits:
+        layer.requires_grad_(not recipe.frozen)
+
+    def as_on_a_device(_: object, __: object, exact: Tensor) -> Tensor:
+        damping = 1 - 2 * recipe.circuit_noise * torch.rand_like(exact)
+        return damping * exact + recipe.circuit_noise / 3 * torch.randn_like(exact)
 
     size = min(round(recipe.validation_fraction * len(inputs)), _MOST_HELD_OUT)
     held = held_out_rows(len(inputs), plan.members, size, recipe.seed)
@@ -112,7 +118,9 @@ def _fit(
     )
     # An ensemble overfits less than the members that are validated, so it gets some slack.
     tolerance = 0.15 * (plan.members > 1) if recipe.early_stopping else 1e30
-    with seeded(recipe.seed + 1), torch.enable_grad():
+    with seeded(recipe.seed + 1), torch.enable_grad(), ExitStack() as hooks:
+        for layer in circuits if recipe.circuit_noise else ():
+            hooks.enter_context(layer.register_forward_hook(as_on_a_device))
         history = train(
             network,
             optimizer,

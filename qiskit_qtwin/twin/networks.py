@@ -109,13 +109,21 @@ class PaperNetwork(nn.Module):
             features = (hilbert_schmidt_feature_map if by_state else spd_feature_map)(loaded)
             layers = [_circuit_layer(features, plan.reps), *_relu_layers(qubits, *hidden)]
             width = hidden[-1]
+        if plan.encoding != "hidden" and width < 16:
+            nn.init.ones_(
+                layers[-2].get_parameter("bias")
+            )  # A narrow layer cannot spare a dead unit.
         self.layers = nn.Sequential(*layers, nn.Linear(width, plan.modes))
+
+    def _expand(self, standardised: np.ndarray) -> np.ndarray:
+        # Readings within about ±1 keep the linear terms, which carry the signs, above the others.
+        return polynomial_features(standardised / 3, self.architecture.degree)
 
     def adapt(self, standardised: np.ndarray, origin: np.ndarray) -> None:
         """Find the top eigenvectors of the mean of K = zzᵀ + εI over the training data."""
         plan = self.architecture
         if plan.encoding in ("spd", "hilbert_schmidt"):
-            z = polynomial_features(standardised, plan.degree)
+            z = self._expand(standardised)
             kept = min(self.projection.shape)
             axes = top_eigenvectors(z.T @ z / len(z) + plan.epsilon * np.eye(plan.terms), kept)
             if plan.encoding == "spd":
@@ -129,7 +137,7 @@ class PaperNetwork(nn.Module):
             return standardised / 2  # Six standard deviations either way stay within one turn.
         if plan.encoding not in ("spd", "hilbert_schmidt"):
             return standardised
-        y = polynomial_features(standardised, plan.degree) @ self.projection.numpy()
+        y = self._expand(standardised) @ self.projection.numpy()
         return y if plan.encoding == "spd" else hilbert_schmidt_angles(y, plan.epsilon)
 
     def forward(self, encoded: Tensor) -> Tensor:

@@ -34,6 +34,9 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Args:
         preset: ``"default"``, or one of the paper's six models; see ``PRESETS``.
         circuit: ``"trained"``; ``"frozen"`` at its random first weights; or ``"removed"``.
+        circuit_noise: Fits the model for a noisy backend. In training, each expectation value loses
+            this share on average, at random, and gains noise of a third of it. 0.3 suits today's
+            IBM devices.
         num_qubits: The circuit's width, at most 20, and even for a Hilbert–Schmidt state.
         reps: The layers of the ansatz.
         hidden_layer_sizes: The widths of the classical hidden layers.
@@ -65,6 +68,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "preset": [StrOptions(set(PRESETS))],
         "circuit": [StrOptions({"trained", "frozen", "removed"})],
+        "circuit_noise": [Interval(Real, 0, 0.5, closed="both")],
         "num_qubits": [_COUNT, None],
         "reps": [_COUNT, None],
         "hidden_layer_sizes": ["array-like", None],
@@ -88,6 +92,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         preset: str = "default",
         *,
         circuit: str = "trained",
+        circuit_noise: float = 0.0,
         num_qubits: int | None = None,
         reps: int | None = None,
         hidden_layer_sizes: tuple[int, ...] | None = None,
@@ -107,6 +112,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         self.preset = preset
         self.circuit = circuit
+        self.circuit_noise = circuit_noise
         self.num_qubits = num_qubits
         self.reps = reps
         self.hidden_layer_sizes = hidden_layer_sizes
@@ -240,7 +246,9 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if self.preset == "default":
             optimizer, rate, alpha, batch, steps = "soap", 1e-2, 1.0, 256, min(4 * count, 18_000)
         else:
-            optimizer, rate, alpha, batch, steps = "adam", 1e-2, 1e-3, 64, min(16 * count, 40_000)
+            optimizer, rate, alpha, batch, steps = "adam", 3e-3, 1e-3, 64, min(16 * count, 40_000)
+            if PRESETS[self.preset].encoding and self.circuit != "removed":
+                rate = 1e-2
         batch = self.batch_size or batch
         return Recipe(
             optimizer=self.optimizer or optimizer,
@@ -252,5 +260,6 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             early_stopping=self.early_stopping,
             patience=self.patience,
             frozen=self.circuit == "frozen",
+            circuit_noise=self.circuit_noise,
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
         )

@@ -93,3 +93,14 @@ def test_help_loads_no_heavy_library():
         "import sys, qiskit_qtwin.cli; assert not {'torch', 'numpy', 'qiskit'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_predict_on_a_backend(qtwin, files):
+    QMLPRegressor(max_epochs=30).fit(*files).save("m.qtwin")
+    np.save("few.npy", files[0][:3])
+    line = "twin predict m.qtwin few.npy -o out.npy --backend"
+    assert "Would run on FakeFez: 6 qubits" in qtwin(f"{line} FakeFez --dry-run")
+    assert "budget is 1 s" in qtwin(f"{line} fake_fez --budget 1", status=1)
+    assert not Path("out.npy").exists()
+    assert "2 jobs, 10,000 shots" in qtwin(f"{line} aer --shots 2000")
+    assert 0 < nrmse(QMLPRegressor.load("m.qtwin").predict(files[0][:3]), np.load("out.npy")) < 0.02

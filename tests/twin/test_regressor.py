@@ -75,7 +75,7 @@ def test_the_hilbert_schmidt_preset_prepares_the_papers_state(bridge):
     twin = quick("poly_spd_hs", max_epochs=1).fit(bridge.sensors[:99], bridge.fields[:99])
     network, qnn = twin.surrogate_.network, circuit_of(twin).neural_network
     reading = StandardScaler().fit_transform(bridge.sensors[:99])[:1]
-    z = linalg.polynomial_features(reading)[0] @ network.projection.numpy()
+    z = linalg.polynomial_features(reading / 3)[0] @ network.projection.numpy()
     state = Statevector(linalg.hilbert_schmidt_vector(linalg.density_matrix(z)))
     state = state.evolve(ring_ansatz(10).assign_parameters(circuit_of(twin).weight.tolist()))
     expected = [state.expectation_value(observable).real for observable in qnn.observables]

@@ -1,0 +1,33 @@
+"""The options that send a command's circuits to a backend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+Backend = Annotated[
+    str | None,
+    Option(help="aer, a fake backend such as fake_fez, or a device of your saved IBM account."),
+]
+Shots = Annotated[int, Option(min=4, help="Shots for each circuit input, with --backend.")]
+Budget = Annotated[float | None, Option(help="The most QPU seconds to spend; 600 by default.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would cost, and stop.")]
+
+
+@contextmanager
+def running(
+    model: Any, backend: str | None, shots: int, budget: float | None, dry_run: bool
+) -> Iterator[None]:
+    """``run_on`` if there is a backend, followed by a line on what it took."""
+    if backend is None:
+        if dry_run:
+            raise ValueError("--dry-run needs --backend.")
+        yield
+        return
+    from .. import run_on
+
+    with run_on(model, backend, shots, budget=budget, dry_run=dry_run) as run:
+        yield
+    typer.echo(f"{'Would run' if dry_run else 'Ran'} on {backend}: {run}")

@@ -1,0 +1,86 @@
+"""Error mitigation on measured bits. ``bits`` has shape (…, shots, qubits), qubit j in column j.
+
+``flips`` has shape (qubits, 2): the chance of misreading a 0, and of misreading a 1.
+"""
+
+import numpy as np
+
+
+def readout_flips(zeros: np.ndarray, ones: np.ndarray) -> np.ndarray:
+    """``flips`` from the bits of a circuit that prepared all 0, and of one that prepared all 1.
+
+    Raises:
+        ValueError: If a qubit's readout is no better than a coin.
+    """
+    flips = np.stack([zeros.mean(axis=0), 1 - ones.mean(axis=0)], axis=1)
+    if (useless := flips.sum(axis=1) > 0.95).any():
+        raise ValueError(f"The readout of bit {useless.argmax()} does not tell 0 from 1.")
+    return flips
+
+
+def _chance_of_one(bits: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
+    """For each bit, a number whose mean is its true value. Products of them are unbiased too."""
+    return bits * 1.0 if flips is None else (bits - flips[:, 0]) / (1 - flips.sum(axis=1))
+
+
+def parity_means(bits: np.ndarray, supports: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
+    """⟨Z…Z⟩ on the qubits that each row of ``supports`` marks, free of readout error."""
+    signs = 1 - 2 * _chance_of_one(bits, flips)
+    return np.stack([signs[..., row].prod(axis=-1).mean(axis=-1) for row in supports], axis=-1)
+
+
+def unary_tallies(
+    bits: np.ndarray, flips: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The share of shots that excite only qubit j; and the shares of Hamming weight 0 to 3."""
+    if flips is None:
+        weights = bits.sum(axis=-1, dtype=np.int32)
+        sectors = np.stack([(weights == weight).mean(axis=-1) for weight in range(4)], axis=-1)
+        return (bits & (weights == 1)[..., None]).mean(axis=-2), sectors
+    one = _chance_of_one(bits, flips)
+    zero = np.where(one == 1, 1e-30, 1 - one)
+    # The coefficients of Π (zero + t·one), one qubit at a time.
+    powers = np.zeros((4, *bits.shape[:-1]))
+    powers[0] = 1
+    for qubit in range(bits.shape[-1]):
+        powers[1:] = powers[1:] * zero[..., qubit] + powers[:-1] * one[..., qubit]
+        powers[0] *= zero[..., qubit]
+    alone = powers[0][..., None] * one / zero
+    return alone.mean(axis=-2), np.moveaxis(powers.mean(axis=-1), 0, -1)
+
+
+def error_floor(sectors: np.ndarray, num_qubits: int) -> np.ndarray:
+    """The share of all shots that pass post-selection although an error scrambled them.
+
+    It follows from the rejected shots. A depolarised gate holds the excitation with chance
+    w = 2/n: it then scrambles a share 3w/4 within weight 1, and sends (1 − w)/4 to weight 3.
+    Two separate flips end in weight 1 or 3 in the ratio 3n − 2 to (n − 1)(n − 2), and how often
+    they happen follows from the single flips in weights 0 and 2.
+    """
+    n = num_qubits
+    empty, kept, double, triple = np.moveaxis(sectors.clip(min=0), -1, 0)
+    if n < 3:
+        return np.zeros_like(kept)
+    two_flips = (empty + double) ** 2 / (2 * kept.clip(min=1e-12))
+    by_flips = np.minimum(triple, two_flips * (n - 1) * (n - 2) / n**2)
+    floor = (triple - by_flips) * 6 / (n - 2) + by_flips * (3 * n - 2) / ((n - 1) * (n - 2))
+    return np.minimum(floor, 0.8 * kept)
+
+
+def signed_amplitudes(
+    squares: np.ndarray, square_error: np.ndarray, linear: np.ndarray, linear_error: np.ndarray
+) -> np.ndarray:
+    """The best estimate of y from estimates of y², and of ηy for an unknown damping η.
+
+    The errors are standard deviations. Squares pin down the large entries; the linear estimate
+    gives the signs, and the entries so small that their squares drown in noise.
+    """
+    sizes = np.sqrt(squares.clip(min=0))
+    size_variance = square_error**2 / (4 * np.maximum(squares, square_error))
+    # Shrunk towards ½, in case the outputs are too small to show it.
+    prior = 10 * np.median(linear_error, axis=-1) ** 2
+    damping = ((np.abs(linear) * sizes).sum(-1) + prior / 2) / ((sizes**2).sum(-1) + prior)
+    guess, guess_variance = linear / damping[..., None], (linear_error / damping[..., None]) ** 2
+    variance = size_variance + guess_variance
+    signed = sizes * np.tanh(sizes * guess / variance)
+    return (signed * guess_variance + guess * size_variance) / variance

@@ -1,0 +1,42 @@
+"""From logical circuits to the ones that a backend runs."""
+
+from typing import Any
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.transpiler import Target
+
+_SINGLE = ["rz", "sx", "x"]
+
+
+def device_target(backend: Any) -> Target | None:
+    """The target of a backend whose qubits are coupled in some pattern, or else None."""
+    target = getattr(backend, "target", backend)
+    return target if isinstance(target, Target) and target.build_coupling_map() else None
+
+
+def lower(circuit: QuantumCircuit, backend: Any = None, **options: Any) -> QuantumCircuit:
+    """The circuit in RZ, SX, X and one two-qubit gate.
+
+    Aer binds parameterised controlled rotations wrongly, so no simulator is given any.
+    """
+    names = getattr(backend, "operation_names", ["cx"])
+    double = next((name for name in ("cx", "cz", "ecr") if name in names), "cx")
+    options = {"optimization_level": 1, "seed_transpiler": 0} | options
+    return transpile(circuit, basis_gates=[*_SINGLE, double], **options)
+
+
+def to_isa(
+    circuit: QuantumCircuit, backend: Any, qubits: list[int] | None = None
+) -> QuantumCircuit:
+    """Transpile for ``backend``, which may be None for a simulator; on ``qubits`` if given.
+
+    Raises:
+        ValueError: If the backend has too few qubits.
+    """
+    if circuit.num_qubits > (width := getattr(backend, "num_qubits", circuit.num_qubits)):
+        raise ValueError(f"The circuit needs {circuit.num_qubits} qubits; the backend has {width}.")
+    if (target := device_target(backend)) is None:
+        return lower(circuit, backend)
+    return transpile(
+        circuit, target=target, initial_layout=qubits, optimization_level=3, seed_transpiler=0
+    )

@@ -1,0 +1,91 @@
+"""Choosing lines of good qubits on a device."""
+
+import heapq
+import math
+from collections.abc import Collection, Sequence
+
+from qiskit.transpiler import Target
+
+_BEAM = 600
+# A copy is used if it expects at most this many times the errors of the best line.
+_WORST_COPY = 4.0
+
+
+def _cost(properties: object) -> float:
+    error = getattr(properties, "error", None) or 0.0
+    return -math.log1p(-error) if error < 0.5 else math.inf
+
+
+class Lines:
+    """The expected number of errors on any line of a device's qubits.
+
+    Args:
+        target: The device; it must have a coupling map.
+        gate_counts: The two-qubit gates between each qubit of the line and the next.
+    """
+
+    def __init__(self, target: Target, gate_counts: Sequence[int]) -> None:
+        self._gate_counts = gate_counts
+        self._links: list[dict[int, float]] = [{} for _ in range(target.num_qubits)]
+        single = [_cost(target.get("sx", {}).get((q,))) for q in range(target.num_qubits)]
+        self._readout = [
+            _cost(target.get("measure", {}).get((q,))) for q in range(target.num_qubits)
+        ]
+        for name in target.operation_names:
+            for qubits, properties in target[name].items():
+                if qubits and len(qubits) == 2:
+                    a, b = qubits
+                    cost = _cost(properties) + 2 * (single[a] + single[b])
+                    if cost < self._links[a].get(b, math.inf):
+                        self._links[a][b] = self._links[b][a] = cost
+
+    def errors(self, line: Sequence[int]) -> float:
+        """The expected errors of gates and readout."""
+        steps = zip(line, line[1:], self._gate_counts, strict=False)
+        gates = sum(self._links[a][b] * count for a, b, count in steps)
+        return gates + sum(self._readout[qubit] for qubit in line)
+
+    def best(self, taken: Collection[int] = (), crowding: float = 0.0) -> list[int] | None:
+        """The least noisy line off the qubits ``taken``, by a beam search, or None.
+
+        ``crowding`` is charged for each free neighbour, which a line puts out of use.
+        """
+        own = {
+            qubit: self._readout[qubit] + crowding * sum(other not in taken for other in links)
+            for qubit, links in enumerate(self._links)
+            if qubit not in taken and self._readout[qubit] < math.inf
+        }
+        beam: list[tuple[float, tuple[int, ...]]] = [
+            (cost, (qubit,)) for qubit, cost in own.items()
+        ]
+        for count in self._gate_counts:
+            longer = (
+                (cost + count * link + own[qubit], (*line, qubit))
+                for cost, line in beam
+                for qubit, link in self._links[line[-1]].items()
+                if qubit in own and qubit not in line
+            )
+            beam = heapq.nsmallest(_BEAM, longer)
+        return list(min(beam)[1]) if beam else None
+
+    def pack(self, most: int) -> list[list[int]]:
+        """Up to ``most`` lines with idle qubits between them, the least noisy first.
+
+        Raises:
+            ValueError: If not even one line fits.
+        """
+        if (first := self.best()) is None:
+            raise ValueError(
+                f"The device has no line of {len(self._gate_counts) + 1} working qubits."
+            )
+        least = self.errors(first)
+        packings = []
+        for crowding in (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)[: 7 if most > 1 else 1]:
+            lines: list[list[int]] = []
+            taken: set[int] = set()
+            while len(lines) < most and (line := self.best(taken, crowding * (least or 1))):
+                taken.update(line, *(self._links[qubit] for qubit in line))
+                if self.errors(line) <= _WORST_COPY * least:
+                    lines.append(line)
+            packings.append(sorted(lines, key=self.errors))
+        return min(packings, key=lambda lines: (-len(lines), sum(map(self.errors, lines))))
