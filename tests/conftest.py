@@ -34,3 +34,17 @@ def bridge():
     from qiskit_qtwin.datasets import load_bridge
 
     return load_bridge(900, seed=5)
+
+
+@pytest.fixture(scope="session")
+def scans():
+    from qiskit_qtwin.datasets import make_scans
+
+    return make_scans(8, side=64, seed=3)
+
+
+@pytest.fixture(scope="session")
+def detector(scans):
+    from qiskit_qtwin.anomaly import AnomalyDetector
+
+    return AnomalyDetector(steps=500, samples=3, random_state=0).fit(scans[0][:5], scans[1][:5])

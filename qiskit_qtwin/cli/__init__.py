@@ -4,16 +4,18 @@ import sys
 
 import typer
 
+from ..extras import MissingExtra
 from ..service import JobError
-from . import demo, twin
+from . import demo, scan, twin
 
 app = typer.Typer(
-    help="Hybrid quantum models for structural digital twins.",
+    help="Hybrid quantum models for structural digital twins and CT inspection.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.add_typer(twin.app, name="twin")
+app.add_typer(scan.app, name="scan")
 app.add_typer(demo.app, name="demo")
 
 
@@ -21,6 +23,6 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and report bad input in one line."""
     try:
         app(arguments, prog_name="qtwin")
-    except (ValueError, OSError, FloatingPointError, MemoryError, JobError) as error:
+    except (ValueError, OSError, FloatingPointError, MemoryError, JobError, MissingExtra) as error:
         typer.echo(f"Error: {' '.join(str(error).split()) or 'out of memory'}", err=True)
         sys.exit(1)

@@ -18,7 +18,12 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would co
 
 @contextmanager
 def running(
-    model: Any, backend: str | None, shots: int, budget: float | None, dry_run: bool
+    model: Any,
+    backend: str | None,
+    shots: int,
+    budget: float | None,
+    dry_run: bool,
+    fraction: float = 1.0,
 ) -> Iterator[None]:
     """``run_on`` if there is a backend, followed by a line on what it took."""
     if backend is None:
@@ -28,6 +33,6 @@ def running(
         return
     from .. import run_on
 
-    with run_on(model, backend, shots, budget=budget, dry_run=dry_run) as run:
+    with run_on(model, backend, shots, budget=budget, dry_run=dry_run, fraction=fraction) as run:
         yield
     typer.echo(f"{'Would run' if dry_run else 'Ran'} on {backend}: {run}")

@@ -1,5 +1,6 @@
 """``qtwin demo``."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,17 +8,19 @@ import typer
 from typer import Option
 
 from .report import echo_scores
+from .scan import echo_findings
 
-app = typer.Typer(help="Run the main job on simulated data.", invoke_without_command=True)
+app = typer.Typer(help="Run the main jobs on simulated data.", invoke_without_command=True)
 
 Folder = Annotated[Path, Option("--output", "-o", help="The folder for the results.")]
 
 
 @app.callback()
 def every(context: typer.Context) -> None:
-    """Run the main job on simulated data."""
+    """Run the main jobs on simulated data."""
     if context.invoked_subcommand is None:
         twin()
+        scan()
 
 
 @app.command()
@@ -60,3 +63,31 @@ def twin(
         f"Saved {output / 'bridge.png'}. Now try:\n  qtwin twin predict {output / 'bridge.qtwin'} "
         f"{output / 'readings.csv'} -o {output / 'fields.csv'}"
     )
+
+
+@app.command()
+def scan(
+    output: Folder = Path("qtwin-demo"),
+    steps: Annotated[int, Option(min=1, help="Training steps; a full fit takes 9,000.")] = 2000,
+) -> None:
+    """Train a detector on simulated CT scans, score it beside the grey rule, and write a report."""
+    import numpy as np
+
+    from ..anomaly import AnomalyDetector, GreyRule, block_labels, block_metrics, inspect_to_folder
+    from ..datasets import make_scans
+
+    output.mkdir(parents=True, exist_ok=True)
+    typer.echo("Simulated CT of printed parts: fitting on 6 scans, testing on 3. About a minute.")
+    volumes, masks = make_scans(9)
+    detector = AnomalyDetector(steps=steps, verbose=sys.stderr.isatty(), random_state=0)
+    detector.fit(volumes[:6], masks[:6]).set_params(verbose=False).save(output / "scan.qtwin")
+    models = {
+        "grey rule": GreyRule().fit(volumes[:6], masks[:6]).probability,
+        "qcnn, bayesian": lambda volume: detector.inspect(volume).probability,
+    }
+    labels = np.array([block_labels(mask) for mask in masks[6:]])
+    for name, predict in models.items():
+        scores = block_metrics(labels, [predict(volume) for volume in volumes[6:]])
+        typer.echo(f"{name:<16}" + "  ".join(f"{key} {value:.3f}" for key, value in scores.items()))
+    found = inspect_to_folder(detector, volumes[-1], output / "scan", spacing=(0.05,) * 3)
+    echo_findings(found, output / "scan")

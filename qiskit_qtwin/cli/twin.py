@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from .backend import Backend, Budget, DryRun, Shots, running
+from .options import Seed, check_not_an_input
 from .report import columns_line, echo_scores
 
 app = typer.Typer(help="Predict a whole field from a few sensors.", no_args_is_help=True)
@@ -19,16 +20,10 @@ Fields = Annotated[str, Argument(help="The field of each case. It may be the sam
 Inputs = Annotated[str, Option(help="Sensor columns: names or patterns, separated by commas.")]
 Outputs = Annotated[str, Option(help="Field columns, likewise.")]
 Epochs = Annotated[int | None, Option(min=1, help="Passes over the data; by default, by its size.")]
-Seed = Annotated[int, Option(min=0, help="Seeds all that is random.")]
 
 
 def _listed(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _check_not_an_input(output: Path, inputs: list[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"The output {output} is also an input; choose another name.")
 
 
 @app.command()
@@ -49,7 +44,7 @@ def fit(
     from ..io.tables import find_files, read_cases
 
     check_writable(output)
-    _check_not_an_input(output, find_files(sensors) + find_files(fields))
+    check_not_an_input(output, find_files(sensors) + find_files(fields))
     x, y = read_cases(sensors, fields, _listed(inputs), _listed(outputs))
     typer.echo(f"{len(x):,} cases, {columns_line('channels', x.columns)}")
     typer.echo(columns_line("outputs", y.columns))
@@ -82,7 +77,7 @@ def predict(
     from ..io.tables import check_table_output, read_table, write_table
 
     check_table_output(output)
-    _check_not_an_input(output, [model, readings])
+    check_not_an_input(output, [model, readings])
     table = read_table(readings)
 
     from ..twin import QMLPRegressor

@@ -25,6 +25,11 @@ def _checksum(header: str, arrays: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
+def model_checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+    """A name for exactly this model."""
+    return _checksum(repr(header), arrays)
+
+
 def save_model(
     path: str | PathLike[str], kind: str, header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> None:

@@ -36,7 +36,8 @@ class CircuitLayer(TorchConnector):
         self._input_shape, self._weight_shape = (network.num_inputs,), (network.num_weights,)
 
     def _router(self) -> Any:
-        return ROUTED_CALL.get() or (ROUTED_LAYERS.get(self) if ROUTED_LAYERS else None)
+        router = ROUTED_CALL.get() or (ROUTED_LAYERS.get(self) if ROUTED_LAYERS else None)
+        return router if router and router.takes(self._neural_network) else None
 
     def _run(self, exact: Evaluator, inputs: Tensor) -> Tensor:
         """The circuit on the last axis of ``inputs``: on the kernel, or where ``run_on`` says."""

@@ -32,7 +32,7 @@ class OrthoConv(OrthogonalLayer):
         bias_size = None if geometry.bias is None else geometry.out_channels
         super().__init__(Layout.of(layout, *sizes), 1, bias_size, device, dtype)
         self.__dict__["geometry"] = geometry  # No submodule: its parameters are not ours.
-        for name in nn.Conv1d.__constants__:
+        for name in (*nn.Conv1d.__constants__, "transposed"):
             setattr(self, name, getattr(geometry, name))
 
     def filters(self) -> Tensor:

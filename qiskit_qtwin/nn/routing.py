@@ -21,10 +21,21 @@ class Router:
         owed: What the backward pass of the latest planned call will cost.
     """
 
-    def __init__(self, executor: Executor, settings: Settings, fraction: float) -> None:
+    def __init__(
+        self, executor: Executor, settings: Settings, fraction: float, max_qubits: float
+    ) -> None:
         self.executor, self.settings, self.fraction = executor, settings, fraction
+        self._max_qubits = max_qubits
         self.planning, self.closed, self.owed = False, False, Cost()
         self._sampled: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+    def takes(self, network: Any) -> bool:
+        """Whether the network is narrow enough to be sent."""
+        wide = (
+            isinstance(network, OrthogonalQNN)
+            and network.subspace.layout.num_qubits > self._max_qubits
+        )
+        return not wide
 
     def sampled(self, network: Any) -> Any:
         """The network's circuits on the backend; they are transpiled once."""

@@ -147,6 +147,7 @@ def run_on(
     mitigate: bool = True,
     gradient: str = "auto",
     copies: int = 1,
+    max_qubits: int | None = None,
     options: Any = None,
     dry_run: bool = False,
     budget: float | None = None,
@@ -165,6 +166,8 @@ def run_on(
         gradient: ``"shift"`` for exact shift rules, ``"spsa"`` for one random direction, or
             ``"auto"``, which is the first up to 64 angles a layer.
         copies: The most copies of an orthogonal layer to pack side by side on the device.
+        max_qubits: Orthogonal layers wider than this stay exact. By default every layer is sent,
+            except in an ``AnomalyDetector``: it sends its 8-qubit layer, as the paper does.
         options: Runtime's ``SamplerOptions``, or a dictionary of them.
         dry_run: Submit nothing and answer exactly; the ``Run`` reports what it would have cost.
         budget: The most QPU seconds, by estimate, for the whole block. Each call of the model is
@@ -196,7 +199,8 @@ def run_on(
     # Never a fresh seed: a rerun must ask for the same circuits to find them in the journal.
     rng = np.random.default_rng(seed or 0)
     settings = Settings(place.backend, int(shots), mitigate, gradient, copies, pin, rng)
-    router = Router(Executor(place, budget, book), settings, fraction)
+    widest = max_qubits or getattr(model, "backend_qubits", math.inf)
+    router = Router(Executor(place, budget, book), settings, fraction, widest)
     router.planning = dry_run
     with ExitStack() as cleanup:
         cleanup.callback(setattr, router, "closed", True)

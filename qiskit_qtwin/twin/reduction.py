@@ -36,6 +36,15 @@ def ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
     return right.T * (singular / (singular**2 + penalty)) @ projected, penalty
 
 
+def rows_per_case(inputs: np.ndarray, residuals: np.ndarray) -> int:
+    """How many neighbouring rows say about as much as one independent case, from 1 to 8.
+
+    A fast logger repeats itself, in its readings and in what a linear fit leaves of its outputs.
+    """
+    likeness = min(np.vdot(v[1:], v[:-1]) / (np.vdot(v, v) or 1) for v in (inputs, residuals))
+    return 1 if likeness < 0.5 else min(round((1 + likeness) / max(1 - likeness, 1e-9)), 8)
+
+
 def pod_modes(centred: np.ndarray, *, lost: float, most: int = MAX_MODES) -> np.ndarray:
     """Orthonormal rows that hold all but the share ``lost`` of the energy; at least one."""
     _, singular, modes = randomized_svd(

@@ -18,7 +18,7 @@ from ..nn.progress import progress_bars
 from .fitting import Cases, Recipe, fit_network
 from .networks import Architecture
 from .presets import PRESETS
-from .reduction import centre_and_gain, pod_modes, ridge
+from .reduction import centre_and_gain, pod_modes, ridge, rows_per_case
 from .surrogate import Surrogate
 from .validation import readings, training_data
 
@@ -154,7 +154,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         with progress_bars(self.verbose) as stages:
             plan = replace(plan, modes=len(modes))
-            network, history = fit_network(plan, cases, self._recipe(len(inputs)), stages)
+            network, history = fit_network(plan, cases, self._recipe(cases), stages)
         self.surrogate_ = Surrogate(
             mean, gain, np.array(offset), np.r_[linear, size * modes], network
         )
@@ -242,9 +242,12 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             members=4 if residual else 1,
         )
 
-    def _recipe(self, count: int) -> Recipe:
+    def _recipe(self, cases: Cases) -> Recipe:
+        count = len(cases.inputs)
         if self.preset == "default":
-            optimizer, rate, alpha, batch, steps = "soap", 1e-2, 1.0, 256, min(4 * count, 18_000)
+            repeats = rows_per_case(cases.inputs, cases.targets)
+            optimizer, rate, alpha, batch = "soap", 1e-2, float(repeats), 256
+            steps = min(4 * count // repeats, 18_000)
         else:
             optimizer, rate, alpha, batch, steps = "adam", 3e-3, 1e-3, 64, min(16 * count, 40_000)
             if PRESETS[self.preset].encoding and self.circuit != "removed":

@@ -71,7 +71,7 @@ def test_a_pyramid_becomes_a_brick_that_owes_nothing_to_the_input():
 
 
 def test_the_plugin():
-    backend, circuit = FakeFez(), loaded_pyramid(np.arange(8.0)).measure_all(False)
+    backend, circuit = FakeFez(), loaded_pyramid(np.arange(1.0, 9)).measure_all(False)
     options = {"backend": backend, "seed_transpiler": 0, "optimization_level": 1}
     ours = transpile(circuit, init_method="qtwin", layout_method="qtwin", **options)
     stock = transpile(circuit, **options)

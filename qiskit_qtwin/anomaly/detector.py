@@ -1,0 +1,206 @@
+"""The estimator that finds defects in 3D scans."""
+
+import math
+import tempfile
+import uuid
+import weakref
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from ..io.model_file import model_checksum, open_model, save_model
+from ..io.volume import Geometry, check_volume
+from ..io.volumes import open_volume
+from ..nn.connector import ROUTED_CALL
+from ..nn.progress import progress_bars
+from ..nn.training import seeded
+from .calibration import Calibration
+from .examples import Examples
+from .fitting import METHODS, build_posterior, calibrate, train_posterior
+from .inspection import Inspection, inspect_volume
+from .networks import ARCHITECTURES
+from .pieces import cut_pieces
+from .tiles import Scorer
+
+_SCORES_IN_MEMORY = 1 << 26
+_COUNT = Interval(Integral, 1, None, closed="left")
+
+
+def _one_volume(given: Any, what: str) -> Any:
+    if isinstance(given, str | PathLike):
+        return open_volume(given, labels=what == "mask")
+    volume = given if hasattr(given, "shape") and not torch.is_tensor(given) else np.asarray(given)
+    check_volume(tuple(volume.shape), volume.dtype, f"The {what}")
+    return volume
+
+
+def _volumes(given: Any, what: str) -> list[Any]:
+    single = isinstance(given, str | PathLike) or getattr(given, "ndim", 4) <= 3
+    return [
+        None if one is None else _one_volume(one, what) for one in ([given] if single else given)
+    ]
+
+
+class AnomalyDetector(BaseEstimator):
+    """An autoencoder that learns what good material looks like, and marks what departs from it.
+
+    Args:
+        architecture: ``"qcnn"`` (OrthoConv3D), ``"cnn"``, ``"qfnn"`` (butterflies) or ``"fnn"``.
+        method: ``"bayesian"``, ``"point"``, ``"dropout"`` or ``"ensemble"``.
+        steps: Training steps, each on three crops of 32³ voxels.
+        samples: Draws of the weights in an inspection; its time is proportional to them.
+        false_alarm_rate: The share of good blocks of material to flag. By default that is 0.01
+            without masks; with masks, a block is flagged from probability ½.
+        verbose: Whether to show progress bars.
+        random_state: Seeds the training.
+
+    Attributes:
+        posterior_: The trained network and its uncertainty.
+        calibration_: The map from its logits to probabilities, and the ``threshold`` for a flag.
+    """
+
+    backend_qubits = 8
+    """``run_on`` sends the layers up to this width. The others have 128 to 648 qubits."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "architecture": [StrOptions(set(ARCHITECTURES))],
+        "method": [StrOptions(set(METHODS))],
+        "steps": [_COUNT],
+        "samples": [_COUNT],
+        "false_alarm_rate": [Interval(Real, 0, 0.5, closed="right"), None],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        architecture: str = "qcnn",
+        method: str = "bayesian",
+        *,
+        steps: int = 9000,
+        samples: int = 5,
+        false_alarm_rate: float | None = None,
+        verbose: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.architecture = architecture
+        self.method = method
+        self.steps = steps
+        self.samples = samples
+        self.false_alarm_rate = false_alarm_rate
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, volumes: Any, masks: Any = None) -> Self:
+        """Learn from scans of good or mostly good parts.
+
+        Args:
+            volumes: A scan or several, each an array in the order z, y, x, a Dask array, a
+                ``Volume`` or a path. Of large ones, 20 million voxels in all are used.
+            masks: For each scan, an array that is non-zero on its defects, or None for a good part.
+
+        Raises:
+            ValueError: If a scan is constant, not finite or not 3D, or a mask has another shape.
+        """
+        self._validate_params()
+        scans = _volumes(volumes, "scan")
+        marks = [None] * len(scans) if masks is None else _volumes(masks, "mask")
+        if not scans or len(marks) != len(scans):
+            raise ValueError(
+                f"Expected a mask for each scan, got {len(scans)} scans and {len(marks)} masks."
+            )
+        for index, (scan, mask) in enumerate(zip(scans, marks, strict=True), start=1):
+            if mask is not None and tuple(mask.shape) != tuple(scan.shape):
+                raise ValueError(f"Scan {index} has shape {scan.shape}, and its mask {mask.shape}.")
+        masked = masks is not None
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        rng = np.random.default_rng(seed)
+        pieces = cut_pieces(scans, marks, 6 if masked else 3, rng)
+        examples, voxels = Examples(pieces, rng), sum(int(piece.trained.sum()) for piece in pieces)
+        with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
+            posterior = build_posterior(self.architecture, self.method)
+            train_posterior(posterior, examples, voxels, self.steps, stages("Training"))
+        rate = self.false_alarm_rate or (None if masked else 0.01)
+        self.calibration_ = calibrate(
+            Scorer(posterior, self.samples), pieces, examples, rate, masked
+        )
+        self.posterior_ = posterior
+        return self
+
+    def inspect(
+        self,
+        volume: Any,
+        *,
+        spacing: tuple[float, float, float] | None = None,
+        folder: str | PathLike[str] | None = None,
+        client: Any = None,
+    ) -> Inspection:
+        """Find the defects of a scan of any size.
+
+        Args:
+            volume: An array in the order z, y, x, a Dask array, a ``Volume`` or a path.
+            spacing: The voxel size in millimetres, in place of the file's.
+            folder: Where to keep ``scores.nrrd`` and each finished tile, so that a rerun resumes.
+            client: A ``dask.distributed.Client`` to work on. A Dask array uses the current one.
+
+        Raises:
+            ValueError: If the scan is constant, not finite or not 3D.
+        """
+        check_is_fitted(self)
+        scan = _one_volume(volume, "scan")
+        geometry = getattr(scan, "geometry", Geometry())
+        if spacing is not None:
+            geometry = Geometry(tuple(spacing), geometry.origin, geometry.axes)
+        scratch = None
+        if folder is None and math.prod(scan.shape) > _SCORES_IN_MEMORY:
+            folder = (scratch := tempfile.TemporaryDirectory(prefix="qtwin-")).name
+        if folder is not None:
+            (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
+        name = model_checksum(*self._parts())
+        if ROUTED_CALL.get():
+            if client:
+                raise ValueError("A run on a backend cannot also be spread over a Dask cluster.")
+            # No tile of an exact run, a rehearsal included, may pass for a measured one.
+            name, client = uuid.uuid4().hex, False
+        scorer = Scorer(self.posterior_, self.samples, self.calibration_)
+        with progress_bars(self.verbose) as stages:
+            found = inspect_volume(
+                scorer, name, scan, geometry, folder, client, stages("Inspecting")
+            )
+        if scratch:
+            weakref.finalize(found.voxel_scores, scratch.cleanup)
+        return found
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        options = self.get_params() | {"verbose": False}
+        if not isinstance(self.random_state, Integral):
+            options["random_state"] = None
+        arrays = {name: value.numpy() for name, value in self.posterior_.state_dict().items()}
+        return {"options": options, "calibration": self.calibration_._asdict()}, arrays
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted detector, atomically, as safetensors."""
+        check_is_fitted(self)
+        save_model(path, "scan", *self._parts())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a detector that ``save`` wrote. No code in the file is run.
+
+        Raises:
+            ValueError: If the file is cut short, damaged, foreign or from a later release.
+        """
+        with open_model(path, "scan") as (header, arrays), seeded(0):
+            detector = cls(**header["options"])
+            detector.posterior_ = build_posterior(detector.architecture, detector.method).eval()
+            detector.posterior_.load_state_dict({k: torch.from_numpy(v) for k, v in arrays.items()})
+            detector.calibration_ = Calibration(**header["calibration"])
+        return detector

@@ -1,0 +1,147 @@
+"""The autoencoders. Each maps scans (batch, 1, z, y, x) to two channels of the same size.
+
+The first is the residual, scan minus reconstruction. The second is each voxel's logit of a defect.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from ..nn import OrthoConv3D, OrthoConvTranspose3D, OrthoLinear
+from ..nn.convolution import OrthoConv
+from .blocks import BLOCK
+
+ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
+REACH = 16
+"""No output depends on a voxel farther away than this."""
+_RARE = -4.0
+
+
+def compress(scans: Tensor) -> Tensor:
+    """Keep faint contrast linear, and bring the far darker air into range."""
+    return 3 * torch.asinh(scans / 3)
+
+
+class _Unit(nn.Module):
+    """A convolution and a batch norm, which gives orthogonal filters a length of their own."""
+
+    def __init__(self, kind: Any, inputs: int, outputs: int, size: int) -> None:
+        super().__init__()
+        geometry = {"stride": 2} if size == 2 else {"padding": 1}
+        self.convolution = kind(inputs, outputs, size, bias=False, **geometry)
+        self.norm = nn.BatchNorm3d(outputs)
+        self._geometry = geometry
+
+    def forward(self, values: Tensor) -> Tensor:
+        layer, norm = self.convolution, self.norm
+        # Folding the norm into the filters saves a pass, but would skip dropout and ``run_on``.
+        orthogonal = isinstance(layer, OrthoConv)
+        if self.training or layer._forward_pre_hooks or (orthogonal and layer._router()):
+            return norm(layer(values))
+        filters = layer.filters() if orthogonal else layer.weight
+        filters, bias = fuse_conv_bn_weights(
+            filters,
+            None,
+            norm.running_mean,
+            norm.running_var,
+            norm.eps,
+            norm.weight,
+            norm.bias,
+            layer.transposed,
+        )
+        convolve = nn.functional.conv_transpose3d if layer.transposed else nn.functional.conv3d
+        return convolve(values, filters, bias, **self._geometry)
+
+
+class ConvAutoencoder(nn.Module):
+    """Two halvings, two doublings and a skip path; the first layer is the paper's 8-qubit one."""
+
+    learning_rate = 1e-2
+
+    def __init__(self, orthogonal: bool, fine: int = 16, coarse: int = 24) -> None:
+        super().__init__()
+        down, up = (
+            (OrthoConv3D, OrthoConvTranspose3D) if orthogonal else (nn.Conv3d, nn.ConvTranspose3d)
+        )
+        self.stem = _Unit(down, 1, 8, 2)
+        self.encode = _Unit(down, 8, fine, 3)
+        self.fall = _Unit(down, fine, coarse, 2)
+        self.inner = nn.ModuleList(_Unit(down, coarse, coarse, 3) for _ in range(2))
+        self.rise = _Unit(up, coarse, fine, 2)
+        self.decode = _Unit(down, fine, fine, 3)
+        # Never orthogonal: neighbouring voxels need nearly the same filter.
+        self.head = nn.ConvTranspose3d(fine, 2, 2, stride=2)
+        with torch.no_grad():
+            self.head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
+            self.head.get_parameter("bias").copy_(torch.tensor([0, _RARE]))
+
+    def _features(self, scans: Tensor) -> Tensor:
+        skip = self.encode(
+            self.stem(scans).contiguous(memory_format=torch.channels_last_3d)
+        ).relu_()
+        values = self.fall(skip).relu_()
+        for layer in self.inner:
+            values = values + layer(values).relu_()
+        return self.decode(self.rise(values).add_(skip).relu_()).relu_()
+
+    def forward(self, scans: Tensor) -> Tensor:
+        """The residual and the logit."""
+        return self.head(self._features(scans))
+
+    def logits(self, scans: Tensor) -> Tensor:
+        """The logit alone; as a matrix product it is far quicker than a one-channel convolution."""
+        if self.head._forward_pre_hooks:
+            return self(scans)[:, 1:]
+        cells = self._features(scans).movedim(1, -1) @ self.head.weight[:, 1].flatten(1)
+        voxels = cells.unflatten(-1, (2, 2, 2)).permute(0, 1, 4, 2, 5, 3, 6).reshape(scans.shape)
+        return voxels.add_(self.head.bias[1])
+
+
+class DenseAutoencoder(nn.Module):
+    """The paper's 4096-128-64-128-4096 network on each block; the logit reads the residual."""
+
+    learning_rate = 1e-3
+
+    def __init__(self, orthogonal: bool) -> None:
+        super().__init__()
+
+        def inner(inputs: int, outputs: int) -> nn.Module:
+            return (
+                OrthoLinear(inputs, outputs, "butterfly")
+                if orthogonal
+                else nn.Linear(inputs, outputs)
+            )
+
+        layers = [nn.Linear(BLOCK**3, 128), inner(128, 64), inner(64, 128)]
+        self.layers = nn.Sequential(
+            *(m for layer in layers for m in (layer, nn.ReLU())), nn.Linear(128, BLOCK**3)
+        )
+        self.slopes = nn.Parameter(torch.full((2,), 0.1))
+        self.offset = nn.Parameter(torch.tensor(_RARE / 10))
+
+    def forward(self, scans: Tensor) -> Tensor:
+        """The residual and the logit."""
+        batch, _, *sides = scans.shape
+        split = scans.reshape(batch, *(n for side in sides for n in (side // BLOCK, BLOCK)))
+        blocks = split.permute(0, 1, 3, 5, 2, 4, 6)
+        rebuilt = self.layers(blocks.flatten(4) / 8).view(blocks.shape).permute(0, 1, 4, 2, 5, 3, 6)
+        residual = scans - rebuilt.reshape(scans.shape)
+        smooth = residual.detach()
+        for axis in (2, 3, 4):
+            smooth = (smooth + smooth.roll(1, axis) + smooth.roll(-1, axis)) / 3
+        logit = 10 * (
+            self.slopes[0] * smooth.relu() + self.slopes[1] * (-smooth).relu() + self.offset
+        )
+        return torch.cat([residual, logit], dim=1)
+
+    def logits(self, scans: Tensor) -> Tensor:
+        """The logit alone."""
+        return self(scans)[:, 1:]
+
+
+def build_network(architecture: str) -> nn.Module:
+    """A fresh autoencoder."""
+    kind = ConvAutoencoder if architecture.endswith("cnn") else DenseAutoencoder
+    return kind(architecture.startswith("q"))
