@@ -48,3 +48,20 @@ def detector(scans):
     from qiskit_qtwin.anomaly import AnomalyDetector
 
     return AnomalyDetector(steps=500, samples=3, random_state=0).fit(scans[0][:5], scans[1][:5])
+
+
+@pytest.fixture(scope="session")
+def twin():
+    from qiskit_qtwin.datasets import load_bridge
+    from qiskit_qtwin.twin import QMLPRegressor
+
+    return QMLPRegressor(max_epochs=250, random_state=0).fit(
+        *load_bridge(1500, noise=0.01, seed=6).tables()
+    )
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    from qiskit_qtwin.datasets import load_bridge
+
+    return load_bridge(2000, noise=0.01, seed=7)

@@ -36,10 +36,10 @@ def alarm_level(logits: np.ndarray, rate: float, *, all_good: bool) -> float:
 
     Unless ``all_good``, blocks far beyond the Gumbel tail of the others are taken for defects.
     """
-    low, high = np.percentile(logits, [60, 90])
-    scale = max((high - low) / (stats.gumbel_r.ppf(0.9) - stats.gumbel_r.ppf(0.6)), 1e-6)
-    tail = stats.gumbel_r(high - scale * stats.gumbel_r.ppf(0.9), scale)
-    good = logits if all_good else logits[logits <= max(tail.isf(2e-4), 0)]
+    low, high = np.percentile(logits, [50, 80])
+    scale = max((high - low) / (stats.gumbel_r.ppf(0.8) - stats.gumbel_r.ppf(0.5)), 1e-6)
+    tail = stats.gumbel_r(high - scale * stats.gumbel_r.ppf(0.8), scale)
+    good = logits if all_good else logits[logits <= tail.isf(5e-4)]
     # An order statistic where there are blocks enough, and else the fitted tail beyond them.
     resolved = max(rate, 2 / len(good))
     return (

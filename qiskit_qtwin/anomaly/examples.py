@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from .pieces import CROP, Piece
 
-_DEFECTS_IN_CROP = 4
+_DEFECTS_IN_CROP = 3
 _STAMP = 25
 _NUM_SHAPES = 400
 

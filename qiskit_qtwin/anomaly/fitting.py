@@ -26,7 +26,6 @@ METHODS = {
 _CROPS = 3
 # Made-up defects multiply the data, so the likelihood counts this many times against the prior.
 _TEMPERING = 30
-_DEFECT_WEIGHT = 3.0
 _FEWEST_DEFECTIVE = 4
 # The share of defective blocks that probabilities assume when there are no real ones to count.
 _ASSUMED_SHARE = 0.1
@@ -52,12 +51,12 @@ def train_posterior(
         scans, clean = compress(scans), compress(clean)
         residual, logits = network(scans).contiguous().split(1, dim=1)
         rebuilt = ((scans - residual - clean).square() * (1 - known) * trained).mean()
-        marked = cross_entropy(logits, mask, trained, pos_weight=torch.tensor(_DEFECT_WEIGHT))
+        marked = cross_entropy(logits, mask, trained)
         # A block's verdict rests on its highest voxel, so that is trained too.
         cells = cross_entropy(
             _cell_maxima(logits), _cell_maxima(mask), 1 - _cell_maxima(1 - trained)
         )
-        return _TEMPERING * (marked + rebuilt / 3 + 0.03 * cells)
+        return _TEMPERING * (marked + rebuilt / 3 + cells / 5)
 
     posterior.optimise(
         batch_loss, voxels, steps=steps, lr=posterior.model.learning_rate, progress=progress

@@ -1,12 +1,16 @@
 """``qtwin demo``."""
 
 import sys
+import tempfile
+import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
+from ..extras import need
+from .live import Port, serve_monitor
 from .report import echo_scores
 from .scan import echo_findings
 
@@ -23,11 +27,27 @@ def every(context: typer.Context) -> None:
         scan()
 
 
+def _live(cases: int, port: int) -> None:
+    need("uvicorn", "web")
+    from ..datasets import load_bridge
+    from ..datasets.logger import simulate_logger
+    from ..twin import Monitor, QMLPRegressor
+
+    typer.echo(f"Fitting on {cases:,} simulated cases with 1% sensor noise; about half a minute.")
+    model = QMLPRegressor(random_state=0).fit(*load_bridge(cases, noise=0.01).tables())
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "logger.csv")
+        threading.Thread(target=simulate_logger, args=(log,), daemon=True).start()
+        serve_monitor(Monitor(model, log, threshold=0.005), "127.0.0.1", port)
+
+
 @app.command()
 def twin(
     output: Folder = Path("qtwin-demo"),
     cases: Annotated[int, Option(min=20, help="How many load cases to simulate.")] = 10_000,
     noise: Annotated[float, Option(help="Sensor noise, as a share of each channel's σ.")] = 0.0,
+    live: Annotated[bool, Option("--live", help="Show simulated readings on a web page.")] = False,
+    port: Port = 8000,
 ) -> None:
     """Train a twin of the conveyor bridge, beside its baselines, and draw a prediction."""
     from ..datasets import load_bridge
@@ -36,12 +56,14 @@ def twin(
     from ..twin.comparison import compare_models, split_cases
     from ..twin.plots import plot_field
 
+    if live:
+        return _live(min(cases, 1500), port)
     output.mkdir(parents=True, exist_ok=True)
     bridge = load_bridge(cases, noise=noise)
     fitted, tested = split_cases(*bridge.tables())
     typer.echo(
         f"Simulated bridge: 7 tilt channels in, 1,017 displacements out. Fitting on "
-        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}. This takes about two minutes."
+        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}. This takes about three minutes."
     )
     names = ["ridge_pod", "mlp", "circuit_removed", "default"]
     *_, score = echo_scores(compare_models(fitted, tested, names, random_state=0))

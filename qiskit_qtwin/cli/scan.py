@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from ..extras import need
 from .backend import Backend, Budget, DryRun, Shots, running
-from .options import Seed, check_not_an_input
+from .options import Model, Seed, check_not_an_input
 
 app = typer.Typer(help="Find defects in 3D scans.", no_args_is_help=True)
 
@@ -68,7 +68,7 @@ def fit(
 
 @app.command()
 def inspect(
-    model: Annotated[Path, Argument(help="A model file from `fit`.")],
+    model: Model,
     volume: Annotated[str, Argument(help="A scan file, or a folder of slices.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
     voxel_size: Annotated[str | None, Option(help="In mm: one number, or z,y,x.")] = None,

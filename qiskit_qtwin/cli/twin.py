@@ -7,23 +7,29 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from . import live
 from .backend import Backend, Budget, DryRun, Shots, running
-from .options import Seed, check_not_an_input
+from .options import (
+    Baseline,
+    Coverage,
+    Model,
+    Seed,
+    channels_of,
+    check_not_an_input,
+    listed,
+    read_baseline,
+)
 from .report import columns_line, echo_scores
 
 app = typer.Typer(help="Predict a whole field from a few sensors.", no_args_is_help=True)
 
 Sensors = Annotated[
-    str, Argument(help="CSV or NumPy table, a row for each case; or a quoted pattern of several.")
+    str, Argument(help="A table with a row for each case, a quoted pattern, or a sensor list.")
 ]
-Fields = Annotated[str, Argument(help="The field of each case. It may be the same file.")]
+Fields = Annotated[str, Argument(help="A table, which may be the same file; or FE results.")]
 Inputs = Annotated[str, Option(help="Sensor columns: names or patterns, separated by commas.")]
 Outputs = Annotated[str, Option(help="Field columns, likewise.")]
 Epochs = Annotated[int | None, Option(min=1, help="Passes over the data; by default, by its size.")]
-
-
-def _listed(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 @app.command()
@@ -33,6 +39,14 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     inputs: Inputs = "",
     outputs: Outputs = "",
+    field: Annotated[str | None, Option(help="The point data of mesh files to predict.")] = None,
+    mesh: Annotated[
+        Path | None, Option(help="An FE result with the nodes of FIELDS, for its mesh.")
+    ] = None,
+    sensor_noise: Annotated[
+        float,
+        Option(min=0, help="Noise to add to simulated readings, as a share of each channel's σ."),
+    ] = 0.0,
     preset: Annotated[str, Option(help="default, or a model that `compare` lists.")] = "default",
     qubits: Annotated[int | None, Option(min=1, help="The circuit's width.")] = None,
     circuit_noise: Annotated[float, Option(help="Fit for a noisy backend; try 0.3.")] = 0.0,
@@ -40,12 +54,16 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Train a twin and save it."""
+    import numpy as np
+
     from ..io.atomic import check_writable
-    from ..io.tables import find_files, read_cases
+    from ..io.cases import read_cases
+    from ..io.tables import find_files
 
     check_writable(output)
     check_not_an_input(output, find_files(sensors) + find_files(fields))
-    x, y = read_cases(sensors, fields, _listed(inputs), _listed(outputs))
+    x, y = read_cases(sensors, fields, listed(inputs), listed(outputs), field, mesh)
+    x += sensor_noise * x.std().to_numpy() * np.random.default_rng(seed).standard_normal(x.shape)
     typer.echo(f"{len(x):,} cases, {columns_line('channels', x.columns)}")
     typer.echo(columns_line("outputs", y.columns))
 
@@ -65,31 +83,73 @@ def fit(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(help="A model file from `fit`.")],
-    readings: Annotated[Path, Argument(help="CSV or NumPy table, a row for each reading.")],
-    output: Annotated[Path, Option("--output", "-o", help="The .csv, .tsv or .npy to write.")],
+    model: Model,
+    readings: Annotated[Path, Argument(help="A table with a row for each reading.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A .csv, .tsv, .npy, or .pvd for ParaView.")
+    ],
+    intervals: Annotated[
+        Path | None, Option(help="Also write the intervals' half-widths here.")
+    ] = None,
+    coverage: Coverage = 0.95,
+    baseline: Baseline = None,
     backend: Backend = None,
     shots: Shots = 4096,
     budget: Budget = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Write the field for each reading."""
-    from ..io.tables import check_table_output, read_table, write_table
-
-    check_table_output(output)
-    check_not_an_input(output, [model, readings])
-    table = read_table(readings)
-
+    """Write the field for each reading, and say which readings are doubtful."""
+    from ..io.tables import read_table
     from ..twin import QMLPRegressor
+    from ..twin.export import check_output, notes_on, write_fields
 
-    twin = QMLPRegressor.load(model)
-    rows = table.channels(getattr(twin, "feature_names_in_", None), twin.n_features_in_).complete()
+    table, twin = read_table(readings), QMLPRegressor.load(model)
+    for path in filter(None, (output, intervals)):
+        check_output(path, twin)
+        check_not_an_input(path, [model, readings])
+    rows = channels_of(table, twin, allow_missing=True) - read_baseline(baseline, twin)
     with running(twin, backend, shots, budget, dry_run):
-        fields = twin.predict(rows.to_numpy()).reshape(len(rows), -1)
-        names = twin.output_names_ or [f"output_{index}" for index in range(fields.shape[1])]
-        if not dry_run:
-            write_table(output, fields, names, table.labels)
-            typer.echo(f"Wrote {len(fields):,} rows of {len(names):,} outputs to {output}")
+        assessed = twin.assess(rows, coverage if intervals else None)
+        if dry_run:
+            return
+        write_fields(output, twin, assessed.field, table.labels)
+        if intervals:
+            write_fields(intervals, twin, assessed.half_width, table.labels)
+    typer.echo(f"Wrote {len(rows):,} rows of {len(twin.output_labels()):,} outputs to {output}")
+    for note in notes_on(twin, assessed):
+        typer.echo(f"Warning: {note}", err=True)
+
+
+@app.command()
+def place(
+    fields: Annotated[str, Argument(help="A table of cases, or FE results.")],
+    candidates: Annotated[
+        str | None, Option(help="Their readings, or a sensor list; by default, every output.")
+    ] = None,
+    count: Annotated[int, Option(min=1, help="How many sensors.")] = 7,
+    noise: Annotated[float, Option(help="As a share of the median candidate's σ.")] = 0.01,
+    seed: Seed = 0,
+) -> None:
+    """Rank sensor positions, and score the choice against random ones on held-out cases."""
+    import numpy as np
+
+    from ..io.cases import read_cases, read_fields
+    from ..twin.comparison import split_cases
+    from ..twin.placement import placement_error, rank_sensors
+
+    x, y = read_cases(candidates, fields) if candidates else [read_fields(fields)] * 2
+    train, test = ((a.to_numpy(), b.to_numpy()) for a, b in split_cases(x, y, seed=seed))
+    chosen, errors = rank_sensors(*train, count, noise=noise)
+    typer.echo(f"rank  {'sensor':<24}NRMSE with all so far")
+    for rank, (index, error) in enumerate(zip(chosen, errors, strict=True), start=1):
+        typer.echo(f"{rank:>4}  {x.columns[index]!s:<24}{error:.3g}")
+    rng, moving = np.random.default_rng(seed), np.flatnonzero(train[0].std(axis=0))
+    choices = [chosen, *(rng.choice(moving, count, replace=False) for _ in range(20))]
+    ours, *random = (placement_error(choice, train, test, noise, rng) for choice in choices)
+    typer.echo(
+        f"Held-out NRMSE {ours:.3g}; 20 random choices: median {np.median(random):.3g}, "
+        f"best {min(random):.3g}"
+    )
 
 
 @app.command()
@@ -107,14 +167,18 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Score the default beside its ablations, ridge regression and the paper's six models."""
-    from ..io.tables import read_cases
+    from ..io.cases import read_cases
     from ..twin.comparison import MODELS, compare_models, split_cases
 
-    cases = read_cases(sensors, fields, _listed(inputs), _listed(outputs))
+    cases = read_cases(sensors, fields, listed(inputs), listed(outputs))
     if test:
-        fitted, tested = cases, read_cases(*test, _listed(inputs), _listed(outputs))
+        fitted, tested = cases, read_cases(*test, listed(inputs), listed(outputs))
     else:
         fitted, tested = split_cases(*cases, seed=seed)
     typer.echo(f"Fitting on {len(fitted[0]):,} cases, testing on {len(tested[0]):,}")
-    names = _listed(models) or MODELS
+    names = listed(models) or MODELS
     list(echo_scores(compare_models(fitted, tested, names, max_epochs=epochs, random_state=seed)))
+
+
+app.command()(live.watch)
+app.command()(live.serve)

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from ..io.mesh import Mesh
 from .frame import Frame
 
 LENGTH, WIDTH, HEIGHT = 23.65, 3.6, 2.6
@@ -53,10 +54,15 @@ class BridgeCases:
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """``sensors`` and ``fields`` with named columns, such as ``S1_x`` and ``ux_0``."""
         names = [f"u{axis}_{node}" for node in range(len(self.nodes)) for axis in "xyz"]
-        return (
+        sensors, fields = (
             pd.DataFrame(self.sensors, columns=self.sensor_names),
             pd.DataFrame(self.fields, columns=names),
         )
+        sensors.attrs["units"] = dict.fromkeys(self.sensor_names, "rad")
+        fields.attrs.update(
+            units=dict.fromkeys(names, "m"), mesh=Mesh(self.nodes, {"line": self.elements})
+        )
+        return sensors, fields
 
 
 @cache
@@ -158,7 +164,13 @@ def load_bridge(
     speed, heading = rng.uniform(0, _TOP_WIND, num_cases), rng.uniform(0, 2 * np.pi, num_cases)
     belt = rng.uniform(*_BELT_RANGE, num_cases) * (speed <= _BELT_STOPS_ABOVE)
     loads = np.c_[belt, np.sort(rng.uniform(0, LENGTH, (num_cases, 2))), speed, heading]
+    cases = bridge_response(loads)
+    cases.sensors[:] += noise * cases.sensors.std(axis=0) * rng.standard_normal(cases.sensors.shape)
+    return cases
 
+
+def bridge_response(loads: np.ndarray) -> BridgeCases:
+    """The bridge under your own rows of ``BridgeCases.loads``, without noise."""
     frame = bridge_frame()
     (belt_factors, belt_units), (wind_factors, wind_units) = (
         _belt(frame, loads),
@@ -173,7 +185,6 @@ def load_bridge(
             nodes.append(np.linalg.norm(frame.nodes - point, axis=1).argmin())
             turns.append(3 + "xyz".index(axis))
     sensors = factors @ responses[:, nodes, turns]
-    sensors += noise * sensors.std(axis=0) * rng.standard_normal(sensors.shape)
     fields = factors @ responses[:, :, :3].reshape(len(responses), -1)
     return BridgeCases(
         sensors, fields, loads, names, np.array(nodes), frame.nodes.copy(), frame.elements.copy()

@@ -32,6 +32,7 @@ class Table:
         lines: The line of the file that each row is on, or None if it has no lines.
         labels: The columns that are no measurements: times, record numbers and text.
         faults: For a column with a cell that is no number, the message that says so.
+        units: By column name, where the file states them.
     """
 
     source: str
@@ -40,6 +41,7 @@ class Table:
     lines: np.ndarray | None = None
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
     faults: dict[int, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     def _take(self, columns: Sequence[int]) -> Self:
         faults = {new: self.faults[old] for new, old in enumerate(columns) if old in self.faults}
@@ -100,15 +102,15 @@ class Table:
             raise ValueError(f"{self.source} has more than one column named {twice[0]!r}.")
         return replace(self._take([found[name][0] for name in names]), names=list(names))
 
-    def complete(self) -> pd.DataFrame:
+    def complete(self, *, allow_missing: bool = False) -> pd.DataFrame:
         """The values under their names.
 
         Raises:
-            ValueError: If a cell is unreadable, missing or infinite; the message says where.
+            ValueError: If a cell is unreadable, infinite or missing; the message says where.
         """
         if self.faults:
             raise ValueError(next(iter(self.faults.values())))
-        finite = np.isfinite(self.values)
+        finite = np.isfinite(self.values) | (allow_missing & np.isnan(self.values))
         if not finite.all():
             row, column = divmod(int(finite.argmin()), finite.shape[1])
             place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"

@@ -3,6 +3,8 @@
 import csv
 import glob
 import re
+import zipfile
+import zlib
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..extras import need
 from .atomic import atomic_path, check_writable
-from .table import Table, name_key
-from .text_table import parse_text_table
+from .table import Table
+from .text_table import decode, parse_text_table
 
 MAX_TEXT_BYTES = 2 << 30
 _OUTPUT_SEPARATORS = {".csv": ",", ".tsv": "\t", ".npy": ""}
@@ -52,75 +55,47 @@ def _read_numpy(path: Path) -> Table:
     return Table(str(path), np.array(loaded, dtype=np.float64).reshape(len(loaded), -1))
 
 
+def _read_packed(path: Path) -> str:
+    """A spreadsheet's or a Parquet file's cells as CSV, or the text in a zip file."""
+    ending = path.suffix.lower()
+    if ending == ".parquet":
+        need("pyarrow", "tables")
+        table = pd.read_parquet(path)
+        return table.to_csv(index=not isinstance(table.index, pd.RangeIndex))
+    if ending == ".xlsx":
+        need("openpyxl", "tables")
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+        return max(sheets.values(), key=lambda sheet: sheet.size).to_csv(header=False, index=False)
+    with zipfile.ZipFile(path) as archive:
+        files = [f for f in archive.infolist() if not f.is_dir() and "__MACOSX" not in f.filename]
+        if len(files) != 1 or files[0].file_size > MAX_TEXT_BYTES:
+            raise ValueError(f"expected one table of up to 2 GiB in it, got {len(files)} files")
+        return decode(archive.read(files[0]), str(path))
+
+
 def read_table(path: str | PathLike[str]) -> Table:
-    """Read ``.npy``, ``.npz`` with one array, or delimited text. The first axis is the cases.
+    """Read a table whose rows are cases.
+
+    It may be delimited text, TOA5 and catman included; such text in a ``.zip``; the largest sheet
+    of an ``.xlsx``; ``.parquet``; or ``.npy``, or ``.npz`` with one array.
 
     Raises:
         ValueError: If the file is no table of numbers, or is text of over 2 GiB.
     """
     path = Path(path)
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
     if path.suffix.lower() in (".npy", ".npz"):
         return _read_numpy(path)
     if path.stat().st_size > MAX_TEXT_BYTES:
-        raise ValueError(f"{path} is over the 2 GiB limit for text tables; save it as .npy.")
-    return parse_text_table(path.read_bytes(), str(path))
-
-
-def _stack(tables: list[Table]) -> pd.DataFrame:
-    first = tables[0]
-    alike = [table.channels(first.names, first.values.shape[1]) for table in tables[1:]]
-    return pd.concat([table.complete() for table in (first, *alike)], ignore_index=True)
-
-
-def _check_rows_agree(sensors: Table, fields: Table) -> None:
-    if len(sensors.values) != len(fields.values):
-        raise ValueError(
-            f"{sensors.source} has {len(sensors.values):,} rows and {fields.source} has "
-            f"{len(fields.values):,}; each case needs one row in both."
-        )
-    theirs = {name_key(name): column for name, column in fields.labels.items()}
-    for name, ours in sensors.labels.items():
-        other = theirs.get(name_key(name), ours)
-        # The same labels in another order are proof; other spellings of them prove nothing.
-        if not ours.equals(other) and set(ours) == set(other):
-            raise ValueError(
-                f"{sensors.source} and {fields.source} list their cases in different orders; "
-                f"sort both by {name!r}."
-            )
-
-
-def read_cases(
-    sensors: str | PathLike[str],
-    fields: str | PathLike[str],
-    inputs: Sequence[str] = (),
-    outputs: Sequence[str] = (),
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Sensor readings and their fields, row by row.
-
-    Args:
-        sensors: A table, or a wildcard pattern of several that are stacked.
-        fields: The same for the fields. If they are the same files, no input is also an output.
-        inputs: Names or patterns of the sensor columns; by default all.
-        outputs: Names or patterns of the field columns; by default all.
-
-    Raises:
-        ValueError: If a value is missing or unreadable, or the rows do not pair up.
-    """
-    sensor_paths, field_paths = find_files(sensors), find_files(fields)
-    sensor_tables = [read_table(path) for path in sensor_paths]
-    if [path.resolve() for path in sensor_paths] == [path.resolve() for path in field_paths]:
-        if not inputs:
-            raise ValueError("Sensors and fields are in the same file, so name the input columns.")
-        taken = sensor_tables[0].matching(inputs).names or ()
-        field_tables = [sensor_tables[0].matching(outputs, without=taken), *sensor_tables[1:]]
-    else:
-        field_tables = [read_table(path) for path in field_paths]
-        field_tables[0] = field_tables[0].matching(outputs)
-    sensor_tables[0] = sensor_tables[0].matching(inputs)
-    if len(sensor_tables) == len(field_tables):
-        for pair in zip(sensor_tables, field_tables, strict=True):
-            _check_rows_agree(*pair)
-    return _stack(sensor_tables), _stack(field_tables)
+        raise ValueError(f"{path} is over the 2 GiB limit for tables; save it as .npy.")
+    if path.suffix.lower() not in (".zip", ".xlsx", ".parquet"):
+        return parse_text_table(decode(path.read_bytes(), str(path)), str(path))
+    try:
+        text = _read_packed(path)
+    except (ValueError, KeyError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{path} cannot be read as {path.suffix} ({error}).") from error
+    return parse_text_table(text, str(path))
 
 
 def check_table_output(path: str | PathLike[str]) -> None:
@@ -134,7 +109,7 @@ def check_table_output(path: str | PathLike[str]) -> None:
     check_writable(path)
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
@@ -155,12 +130,12 @@ def write_table(
                 np.save(binary, values)
             return
         with draft.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter=separator).writerow(map(_as_text, [*labels, *names]))
+            csv.writer(file, delimiter=separator).writerow(map(as_text, [*labels, *names]))
             writer = csv.writer(
                 file, delimiter=separator, lineterminator=separator, quoting=csv.QUOTE_NONNUMERIC
             )
             leading, template = labels.to_numpy(), separator.join(["%.10g"] * len(names)) + "\r\n"
             for index, row in enumerate(values):
                 if leading.size:
-                    writer.writerow(map(_as_text, leading[index]))
+                    writer.writerow(map(as_text, leading[index]))
                 file.write(template % tuple(row.tolist()))

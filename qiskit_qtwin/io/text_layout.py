@@ -12,6 +12,7 @@ NUMBER_LIKE = re.compile(r"[-+−(]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eEdD][-+−
 _DECIMAL_COMMA = re.compile(r"[-+−]?(\d*|\d{1,3}([.'\s]\d{3})+),\d+([eE][-+−]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 SAMPLE_LINES = 400
+_CATMAN_INVALID = -1e6
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,22 @@ class TextLayout:
     first: int
     width: int
     names: list[str] | None
+    units: list[str]
+    invalid: float | None
+
+    def unit(self, column: int) -> str:
+        """From the row of units, or else from brackets at the end of the name."""
+        bracketed = self.names and re.search(r"[\[(]([^\[\]()]+)[\])]$", self.names[column])
+        unit = self.units[column] if column < len(self.units) else bracketed[1] if bracketed else ""
+        return unit.strip("[]()-")
 
 
-def _split(line: str, separator: str) -> list[str]:
+class NoNumbers(ValueError):
+    """A file has no rows of numbers, or none yet."""
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line."""
     line = " ".join(line.split()) if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
@@ -40,7 +54,7 @@ def _separator(lines: list[str]) -> str:
     last = [line for line in lines if any(map(str.isdigit, line))][-10:]
 
     def score(separator: str) -> tuple[int, bool]:
-        rows = [_split(line, separator) for line in last]
+        rows = [split_line(line, separator) for line in last]
         numbers = [cell for row in rows for cell in row if NUMBER_LIKE.fullmatch(cell)]
         if separator in ", ":  # Either may also stand inside a number, so be strict.
             numbers = [n for n in numbers if " " not in n and n.count(",") + n.count(".") < 2]
@@ -69,14 +83,16 @@ def _is_numbered_header(row: list[str], below: list[list[str]]) -> bool:
     return not whole and list(map(int, cells)) == sorted(set(map(int, cells)))
 
 
-def _header(above: list[list[str]], columns: set[int]) -> list[str] | None:
+def _header(above: list[list[str]], columns: set[int], logger: bool) -> int | None:
     """The first of the last adjoining rows that fill the columns; units may follow it."""
     header, adjoining = None, False
-    for row in above:
+    for index, row in enumerate(above):
         filled = sum(column < len(row) and bool(row[column]) for column in columns)
-        full = filled >= max(len(columns) - 1, min(len(columns), 2))
+        full = filled >= max(len(columns) - 1, min(len(columns), 2)) and row[0] != "TOA5"
         if full and not adjoining:
-            header = row
+            header = index
+            if logger:  # Its settings, further down, fill the columns too.
+                break
         adjoining = full
     return header
 
@@ -88,7 +104,7 @@ def find_layout(lines: list[str], source: str) -> TextLayout:
         ValueError: If they hold no numbers, or a comma is ambiguous.
     """
     separator = _separator(lines)
-    rows = [_split(line, separator) for line in lines]
+    rows = [split_line(line, separator) for line in lines]
     filled = [row for row in rows if any(row)]
     if (
         separator == ","
@@ -100,7 +116,7 @@ def find_layout(lines: list[str], source: str) -> TextLayout:
     numbers = [_numbers(row) for row in rows]
     data = [index for index, found in enumerate(numbers) if found]
     if not data:
-        raise ValueError(f"{source} holds no rows of numbers.")
+        raise NoNumbers(f"{source} holds no rows of numbers.")
     # Titles and notes may hold numbers too, so walk up from the midst of the data.
     lower = data[len(data) // 2 :]
     counts = Counter(column for index in lower for column in numbers[index])
@@ -116,12 +132,17 @@ def find_layout(lines: list[str], source: str) -> TextLayout:
         if given or (len(row) > max(columns) and all(row[c].strip("-") for c in columns)):
             first = index
     below = [row for row in rows[first + 1 :] if any(row)]
-    names = _header([row for row in rows[:first] if row[:1] != ["TOA5"]], columns)
+    catman = lines[0].startswith("HBM_CATMAN")
+    header = _header(rows[:first], columns, catman or rows[0][:1] == ["TOA5"])
+    names, units = (
+        (None, []) if header is None else (rows[header], rows[header + 1] * (header + 1 < first))
+    )
     if names is None and _is_numbered_header(rows[first], below):
         names, first = rows[first], first + 1
     body = [row for row in rows[first:] if any(row)]
     decimal = _decimal([cell for row in body for cell in row], separator, source)
     width = max(median_low(map(len, body)), len(names or ()))
+    names = names and names + [""] * (width - len(names))
     return TextLayout(
-        separator, decimal, first, width, names and names + [""] * (width - len(names))
+        separator, decimal, first, width, names, units, _CATMAN_INVALID if catman else None
     )

@@ -1,6 +1,7 @@
 """Delimited text, as people and loggers save it."""
 
 import io
+import math
 import re
 import unicodedata
 import warnings
@@ -78,21 +79,41 @@ def _is_label(name: str, values: pd.Series) -> bool:
     key = name_key(name)
     if _MAYBE_TIME.fullmatch(key):
         return values.is_monotonic_increasing and values.is_unique and (len(values) > 1 or not key)
-    return bool(_TIME.fullmatch(key) or _IDENTIFIER.fullmatch(key))
+    return is_label_name(name)
 
 
-def parse_text_table(data: bytes, source: str) -> Table:
-    """The table in the bytes of a CSV, TSV or blank-separated file.
+def is_label_name(name: str) -> bool:
+    """Whether a column's name says that it holds a time or a record number."""
+    return bool(_TIME.fullmatch(key := name_key(name)) or _IDENTIFIER.fullmatch(key))
+
+
+def parse_cell(cell: str, layout: TextLayout) -> float:
+    """One cell's number; NaN if it has none, or has the logger's mark for an invalid value."""
+    try:
+        value = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) and value != layout.invalid else math.nan
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text of a file, with plain line ends.
 
     Raises:
-        ValueError: If it is no text, holds no numbers, has ragged rows or ambiguous commas.
+        ValueError: If it is binary.
     """
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     if "\0" in text[:4096]:
-        raise ValueError(
-            f"{source} is not a text table, nor a file type that is read by its ending."
-        )
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+        raise ValueError(f"{source} is not a text table, nor a type that is read by its ending.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_text_table(text: str, source: str) -> Table:
+    """The table in CSV, TSV or blank-separated text.
+
+    Raises:
+        ValueError: If it holds no numbers, or has ragged rows or ambiguous commas.
+    """
     head = [line.group() for line in islice(re.finditer(r".*\n?", text), SAMPLE_LINES)]
     layout = find_layout([line.rstrip("\n") for line in head], source)
     frame = _parse(text, layout, source)
@@ -122,4 +143,10 @@ def parse_text_table(data: bytes, source: str) -> Table:
         raise ValueError(f"{source} holds no columns of measurements, only {', '.join(labels)}.")
     names = layout.names and [layout.names[p] or f"column {p + 1}" for p in measured]
     array = np.array(list(measured.values())).T
-    return Table(source, array, names, frame.index.to_numpy(), pd.DataFrame(labels), faults)
+    array[array == layout.invalid] = np.nan
+    units = {
+        name: layout.unit(p)
+        for p, name in zip(measured, names or (), strict=False)
+        if layout.unit(p)
+    }
+    return Table(source, array, names, frame.index.to_numpy(), pd.DataFrame(labels), faults, units)

@@ -1,5 +1,7 @@
 """What all our layers share: a ``TorchConnector`` that behaves as any torch module does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,6 +16,16 @@ from .autograd import Evaluator, apply_kernel
 # Set by ``run_on``: the router of a module's layers, and of whatever an estimator's method reaches.
 ROUTED_LAYERS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 ROUTED_CALL: ContextVar[Any] = ContextVar("router", default=None)
+
+
+@contextmanager
+def exactly() -> Iterator[None]:
+    """Keep an estimator's own bookkeeping off the backend that ``run_on`` sends its calls to."""
+    token = ROUTED_CALL.set(None)
+    try:
+        yield
+    finally:
+        ROUTED_CALL.reset(token)
 
 
 class _OrdinaryAttribute:

@@ -29,6 +29,7 @@ _ENTRY_POINTS = (
     "optimise",
     "predict",
     "predict_interval",
+    "assess",
     "inspect",
     "transform",
 )

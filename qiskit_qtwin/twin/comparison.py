@@ -19,8 +19,8 @@ from .validation import check_same_rows, readings
 
 MODELS: dict[str, dict[str, Any] | None] = {
     "default": {},
-    "circuit_frozen": {"circuit": "frozen"},
-    "circuit_removed": {"circuit": "removed"},
+    "circuit_frozen": {"circuit": "frozen", "learn_dead_channels": False},
+    "circuit_removed": {"circuit": "removed", "learn_dead_channels": False},
     "ridge_pod": None,
     **{name: {"preset": name} for name in PRESETS if name != "default"},
 }

@@ -65,6 +65,12 @@ def held_out_rows(count: int, members: int, size: int, seed: int) -> Tensor:
     return torch.from_numpy(np.resize(order, (members, size)))
 
 
+def validation_rows(count: int, members: int, recipe: Recipe) -> Tensor:
+    """The rows that a recipe holds out."""
+    size = min(round(recipe.validation_fraction * count), _MOST_HELD_OUT)
+    return held_out_rows(count, members, size, recipe.seed)
+
+
 def _fit(
     plan: Architecture, cases: Cases, recipe: Recipe, progress: Progress | None
 ) -> tuple[Network, History]:
@@ -81,8 +87,7 @@ def _fit(
         damping = 1 - 2 * recipe.circuit_noise * torch.rand_like(exact)
         return damping * exact + recipe.circuit_noise / 3 * torch.randn_like(exact)
 
-    size = min(round(recipe.validation_fraction * len(inputs)), _MOST_HELD_OUT)
-    held = held_out_rows(len(inputs), plan.members, size, recipe.seed)
+    held = validation_rows(len(inputs), plan.members, recipe)
     trains_on = torch.ones(plan.members, len(inputs)).scatter_(1, held, 0)
     # The default weighs its error against this estimate of the error that will remain. So the L2
     # penalty is a fixed prior: it bites on few or noisy cases, and fades on many clean ones.
@@ -134,7 +139,7 @@ def _fit(
     return network, history
 
 
-def _best_form(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Architecture:
+def best_form(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Architecture:
     """The form with the least validation error after a short run without the circuit."""
     short = replace(recipe, steps=min(max(recipe.steps // 12, 200), math.ceil(recipe.steps / 3)))
     forms = [replace(plan, polar=p, whiten=w, activation=a) for p, w, a in _FORMS]
@@ -151,8 +156,6 @@ def fit_network(
     plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages
 ) -> tuple[Network, History]:
     """Train in single precision, and return the network in double."""
-    if plan.residual:
-        plan = _best_form(plan, cases, recipe, stages)
     network, history = _fit(plan, cases, recipe, stages("Training"))
     if 0 < history.kept_step < recipe.steps / 3:
         # The weights were kept at a high learning rate; a schedule that ends there settles them.

@@ -51,4 +51,5 @@ def pod_modes(centred: np.ndarray, *, lost: float, most: int = MAX_MODES) -> np.
         centred, min(most, *centred.shape), n_iter=2, random_state=0
     )
     tail = np.cumsum(singular[::-1] ** 2)[::-1]
+    modes[:, ~centred.any(axis=0)] = 0  # So that a fixed node stays exactly still.
     return modes[: max(np.count_nonzero(tail > lost * tail[0]), 1)]

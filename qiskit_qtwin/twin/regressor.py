@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
 import math
-from dataclasses import replace
+import warnings
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -13,17 +13,26 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from ..io.mesh import Mesh
 from ..io.model_file import open_model, save_model
 from ..nn.progress import progress_bars
-from .fitting import Cases, Recipe, fit_network
+from .assembly import fit_twin
+from .fitting import Cases, Recipe
 from .networks import Architecture
 from .presets import PRESETS
-from .reduction import centre_and_gain, pod_modes, ridge, rows_per_case
+from .reduction import rows_per_case
+from .storage import from_parts, to_parts, under, within
 from .surrogate import Surrogate
+from .trust import Assessment
 from .validation import readings, training_data
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 _POSITIVE = Interval(Real, 0, None, closed="neither")
+_FEWEST_TO_BRIDGE = 20
+
+
+class DeadChannelWarning(UserWarning):
+    """A prediction was made without some channel."""
 
 
 class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -52,11 +61,17 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         early_stopping: Whether to stop when the validation error does not improve, and go back.
         validation_fraction: The share of cases that each member of the network does not train on.
         patience: The share of the planned steps to wait for an improvement.
+        spread: What widens an interval: the errors of ``"neighbours"`` among the held-out cases,
+            or a ``"bayesian"`` posterior on the circuit's angles and the linear layers.
+        learn_dead_channels: Whether the default also trains a small network for each channel, up
+            to 16, to stand in for it. Otherwise a dead channel is estimated linearly.
         verbose: Whether to show progress bars.
         random_state: Seeds the weights, the validation rows and the batches.
 
     Attributes:
-        surrogate_: The fitted scaling, network and decoder.
+        trust_: The networks and the calibration cases.
+        units_: By channel and output name, from the ``attrs["units"]`` of the tables; may be set.
+        mesh_: An ``io.mesh.Mesh`` or None, from the fields' ``attrs["mesh"]``; may be set.
         n_features_in_: The number of channels.
         feature_names_in_: Their names, if the sensors had named columns.
         output_names_: The names of the outputs, or None.
@@ -83,6 +98,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "patience": [_POSITIVE],
+        "spread": [StrOptions({"neighbours", "bayesian"})],
+        "learn_dead_channels": ["boolean"],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
@@ -107,6 +124,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         early_stopping: bool = True,
         validation_fraction: float = 0.1,
         patience: float = 0.6,
+        spread: str = "neighbours",
+        learn_dead_channels: bool = True,
         verbose: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -127,6 +146,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.patience = patience
+        self.spread = spread
+        self.learn_dead_channels = learn_dead_channels
         self.verbose = verbose
         self.random_state = random_state
 
@@ -138,59 +159,121 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         self._validate_params()
         sensors, fields = training_data(self, X, y)
-        plan = self._architecture(sensors.shape[1])
-        mean, gain = centre_and_gain(sensors)
-        inputs, offset = (sensors - mean) * gain, fields.mean(axis=0)
-        rest = (fields - offset).reshape(len(fields), -1)
-        variance = np.vdot(rest, rest) / len(rest)
-        linear = np.zeros((plan.channels, rest.shape[1]))
-        if plan.residual:
-            linear, _ = ridge(inputs, rest)
-            rest -= inputs @ linear
-        modes = pod_modes(rest, lost=1e-6 if plan.residual else 1e-9)
-        targets = rest @ modes.T
-        size = np.linalg.norm(targets) / math.sqrt(len(targets))
-        cases = Cases(inputs, targets / (size or 1), -mean * gain)
-
         with progress_bars(self.verbose) as stages:
-            plan = replace(plan, modes=len(modes))
-            network, history = fit_network(plan, cases, self._recipe(cases), stages)
-        self.surrogate_ = Surrogate(
-            mean, gain, np.array(offset), np.r_[linear, size * modes], network
-        )
+            self.trust_, self.validation_curve_, self.n_iter_ = fit_twin(
+                sensors,
+                fields,
+                self._architecture(sensors.shape[1]),
+                self._recipe,
+                stages,
+                stand_ins=self.learn_dead_channels,
+                bayesian=self.spread == "bayesian",
+            )
         names = list(getattr(y, "columns", ()))
         self.output_names_ = names if names and all(isinstance(n, str) for n in names) else None
-        self.n_iter_ = history.kept_step
-        beyond_modes = max(np.vdot(rest, rest) / len(rest) - size**2, 0)
-        errors = (size**2 * np.array(history.losses) + beyond_modes) / (variance or 1)
-        self.validation_curve_ = np.c_[history.steps, np.sqrt(errors)]
+        given = [getattr(table, "attrs", {}) for table in (X, y)]
+        self.units_, self.mesh_ = (
+            given[0].get("units", {}) | given[1].get("units", {}),
+            given[1].get("mesh"),
+        )
         return self
+
+    @property
+    def surrogate_(self) -> Surrogate:
+        """The fitted scaling, network and decoder."""
+        return self.trust_.surrogate
 
     @property
     def validation_nrmse_(self) -> float:
         """The point of ``validation_curve_`` whose weights were kept."""
         return float(np.interp(self.n_iter_, *self.validation_curve_.T))
 
+    def channel_labels(self) -> list[str]:
+        """The channels' names, or their numbers."""
+        return list(
+            getattr(self, "feature_names_in_", [f"channel_{c}" for c in range(self.n_features_in_)])
+        )
+
+    def output_labels(self) -> list[str]:
+        """The outputs' names, or their numbers."""
+        return self.output_names_ or [f"output_{o}" for o in range(self.surrogate_.offset.size)]
+
+    def _filled(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        bridges = hasattr(self, "trust_") and len(self.trust_.readings) >= _FEWEST_TO_BRIDGE
+        sensors = readings(self, X, allow_nan=bridges)
+        dead = np.isnan(sensors)
+        return self.trust_.filled(sensors, dead) if dead.any() else sensors, dead
+
+    def _warn_of(self, dead: np.ndarray) -> None:
+        if dead.any():
+            if (empty := dead.all(axis=1)).any():
+                raise ValueError(f"Every channel is NaN in row {empty.argmax()} (from 0).")
+            names = ", ".join(np.array(self.channel_labels())[dead.any(axis=0)])
+            share = f"{dead.any(axis=1).sum():,} of {len(dead):,}"
+            message = f"Predicting without {names}: missing in {share} readings."
+            warnings.warn(message, DeadChannelWarning, stacklevel=3)
+
+    def _shaped(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.surrogate_.offset.ndim else rows[:, 0]
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The field for each row of readings. Named columns are matched by name, in any order.
 
+        A channel that is NaN is estimated from the others, with a ``DeadChannelWarning``.
+
         Raises:
-            ValueError: If a channel is missing or a reading is not finite.
+            ValueError: If a column is absent, a value infinite or a whole row NaN; or for any NaN,
+                if the twin has fewer than 20 held-out cases to judge such estimates by.
         """
-        sensors = readings(self, X)
-        fields = self.surrogate_.predict(sensors)
-        return fields if self.surrogate_.offset.ndim else fields[:, 0]
+        filled, dead = self._filled(X)
+        self._warn_of(dead)
+        return self._shaped(self.surrogate_.predict(filled))
+
+    def predict_interval(
+        self, X: ArrayLike, coverage: float = 0.95
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds that each output keeps to in the share ``coverage`` of cases.
+
+        The promise holds for readings drawn like the training cases, dead channels included.
+        """
+        filled, dead = self._filled(X)
+        self._warn_of(dead)
+        half_width, field = (
+            self.trust_.half_widths(filled, dead, coverage),
+            self.surrogate_.predict(filled),
+        )
+        return self._shaped(field - half_width), self._shaped(field + half_width)
+
+    def assess(self, X: ArrayLike, coverage: float | None = 0.95) -> Assessment:
+        """The prediction and its interval, with the dead channels and the unusual readings.
+
+        It warns of nothing, and gives NaN for a row with no reading at all. With ``coverage=None``
+        the half-widths are NaN.
+        """
+        filled, dead = self._filled(X)
+        field, half_width = self.surrogate_.predict(filled), np.array(np.nan)
+        field[dead.all(axis=1)] = np.nan
+        if coverage is not None:
+            half_width = np.where(
+                np.isnan(field), np.nan, self.trust_.half_widths(filled, dead, coverage)
+            )
+        half_width = np.broadcast_to(half_width, field.shape)
+        return Assessment(
+            self._shaped(field), self._shaped(half_width), dead, *self.trust_.unusual(filled, dead)
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model, atomically, as safetensors."""
         check_is_fitted(self)
-        architecture, arrays = self.surrogate_.to_parts()
+        architectures, arrays = to_parts(self.trust_)
+        arrays |= under("mesh", self.mesh_.to_arrays()) if self.mesh_ else {}
         options = self.get_params()
         if not isinstance(self.random_state, Integral):
             options["random_state"] = None
         header = {
             "options": options,
-            "architecture": architecture,
+            "architectures": architectures,
+            "units": self.units_,
             "channels": getattr(self, "feature_names_in_", None),
             "outputs": self.output_names_,
             "steps": self.n_iter_,
@@ -209,7 +292,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 k: tuple(v) if isinstance(v, list) else v for k, v in header["options"].items()
             }
             twin = cls(**options)
-            twin.surrogate_ = Surrogate.from_parts(header["architecture"], arrays)
+            twin.trust_, twin.units_ = from_parts(header["architectures"], arrays), header["units"]
+            twin.mesh_ = Mesh.from_arrays(mesh) if (mesh := within("mesh", arrays)) else None
             twin.n_features_in_ = len(twin.surrogate_.mean)
             if header["channels"] is not None:
                 twin.feature_names_in_ = np.array(header["channels"], dtype=object)
@@ -218,7 +302,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "surrogate_")
+        return hasattr(self, "trust_")
 
     def _architecture(self, channels: int) -> Architecture:
         preset, residual = PRESETS[self.preset], self.preset == "default"

@@ -1,16 +1,13 @@
-"""A fitted twin: scaling, network and decoder."""
+"""A fitted map from readings to outputs: scaling, network and decoder."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from ..nn.training import seeded
-from .networks import Architecture, Network
+from .networks import Network
 
 _ROWS_AT_ONCE = 4096
-_ARRAYS = ("mean", "gain", "offset", "decoder")
 
 
 @dataclass(eq=False)
@@ -26,32 +23,26 @@ class Surrogate:
     decoder: np.ndarray
     network: Network
 
+    def standardise(self, readings: np.ndarray) -> np.ndarray:
+        """The s of each reading."""
+        return (readings - self.mean) * self.gain
+
+    def latent(self, standardised: np.ndarray, members: np.ndarray | None = None) -> np.ndarray:
+        """[s, network(s)], by the mean of the members or by the one given for each row."""
+        with torch.inference_mode():
+            outputs = self.network(torch.from_numpy(self.network.encode(standardised))).numpy()
+        chosen = (
+            outputs.sum(axis=0) / len(outputs)
+            if members is None
+            else outputs[members, range(len(members))]
+        )
+        return np.concatenate([standardised, chosen], axis=1)
+
     def predict(self, readings: np.ndarray) -> np.ndarray:
         """A row of outputs for each row of readings."""
         fields = np.empty((len(readings), self.decoder.shape[1]))
         for start in range(0, len(readings), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            standardised = (readings[rows] - self.mean) * self.gain
-            with torch.inference_mode():
-                members = self.network(torch.from_numpy(self.network.encode(standardised))).numpy()
-            latent = np.concatenate([standardised, members.sum(axis=0) / len(members)], axis=1)
-            np.matmul(latent, self.decoder, out=fields[rows])
+            np.matmul(self.latent(self.standardise(readings[rows])), self.decoder, out=fields[rows])
             fields[rows] += self.offset
         return fields
-
-    def to_parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The architecture as plain values, and every array by name."""
-        weights = {f"network.{k}": v.numpy() for k, v in self.network.state_dict().items()}
-        arrays = {name: getattr(self, name) for name in _ARRAYS}
-        return asdict(self.network.architecture), arrays | weights
-
-    @classmethod
-    def from_parts(cls, architecture: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        """The inverse of ``to_parts``."""
-        plan = Architecture(**{**architecture, "hidden": tuple(architecture["hidden"])})
-        with seeded(0):
-            network = plan.build().double().eval()
-        network.load_state_dict(
-            {name: torch.from_numpy(arrays[f"network.{name}"]) for name in network.state_dict()}
-        )
-        return cls(**{name: arrays[name] for name in _ARRAYS}, network=network)

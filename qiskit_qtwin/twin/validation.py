@@ -43,7 +43,7 @@ def training_data(estimator: Any, sensors: Any, fields: Any) -> tuple[np.ndarray
     return sensors, fields
 
 
-def readings(estimator: Any, sensors: Any) -> np.ndarray:
+def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.ndarray:
     """Float64 rows of a fitted estimator's channels. Named columns are picked by name."""
     names = getattr(estimator, "feature_names_in_", None)
     # scikit-learn's checks take longer than a whole prediction, so a clean array skips them.
@@ -62,5 +62,6 @@ def readings(estimator: Any, sensors: Any) -> np.ndarray:
                 )
             sensors = sensors[list(names)]
         sensors = validate_data(estimator, sensors, reset=False, **_NUMBERS)
-    _check_finite(sensors, "readings", names)
+    if not np.isfinite(sensors).all():
+        _check_finite(np.where(allow_nan & np.isnan(sensors), 0, sensors), "readings", names)
     return sensors

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from qiskit_qtwin.datasets import load_bridge
-from qiskit_qtwin.io.tables import read_cases
+from qiskit_qtwin.io.cases import read_cases
 from qiskit_qtwin.twin import QMLPRegressor, RidgePOD, compare_models, nrmse
 from qiskit_qtwin.twin.comparison import split_cases
 from tests.benchmarks.timing import print_header, print_row, race

@@ -13,6 +13,6 @@ def qtwin(capsys, tmp_path, monkeypatch):
             main([*line.split(), *map(str, more)])
         printed = capsys.readouterr()
         assert stopped.value.code == status, printed.err
-        return printed.err if status else printed.out
+        return printed.err if status else printed.out + printed.err * ("Warning" in printed.err)
 
     return run

@@ -11,7 +11,9 @@ from qiskit_qtwin.anomaly import AnomalyDetector
 
 def test_fit_with_a_mask_of_another_format(qtwin, scans):
     tifffile.imwrite("scan.tif", scans[0][0][:, :48])
-    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(scans[1][0][:, :48].astype("u1")), "mask.nii.gz")
+    SimpleITK.WriteImage(
+        SimpleITK.GetImageFromArray(scans[1][0][:, :48].astype("u1")), "mask.nii.gz"
+    )
     qtwin("scan fit scan.tif --mask mask.nii.gz -o m.qtwin --steps 2 --method point")
     assert AnomalyDetector.load("m.qtwin").method == "point"
 
@@ -33,7 +35,9 @@ def test_inspect_here_and_on_a_scheduler(qtwin, detector, scans):
 
     with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
         qtwin(f"{line} there --scheduler {cluster.scheduler_address}")
-    pd.testing.assert_frame_equal(pd.read_csv("there/defects.csv", index_col="defect"), table, rtol=1e-3)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("there/defects.csv", index_col="defect"), table, rtol=1e-3
+    )
     assert "8 qubits" in qtwin(f"{line} planned --backend fake_fez --dry-run")
     assert not Path("planned").exists()
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import pyvista
 from matplotlib.image import imread
 
+from qiskit_qtwin.io.fe_results import read_fe_results
 from qiskit_qtwin.twin import QMLPRegressor, nrmse
 from qiskit_qtwin.twin.comparison import MODELS
 
@@ -95,8 +98,8 @@ def test_help_loads_no_heavy_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_predict_on_a_backend(qtwin, files):
-    QMLPRegressor(max_epochs=30).fit(*files).save("m.qtwin")
+def test_predict_on_a_backend(qtwin, files, twin):
+    twin.save("m.qtwin")
     np.save("few.npy", files[0][:3])
     line = "twin predict m.qtwin few.npy -o out.npy --backend"
     assert "Would run on FakeFez: 6 qubits" in qtwin(f"{line} FakeFez --dry-run")
@@ -104,3 +107,47 @@ def test_predict_on_a_backend(qtwin, files):
     assert not Path("out.npy").exists()
     assert "2 jobs, 10,000 shots" in qtwin(f"{line} aer --shots 2000")
     assert 0 < nrmse(QMLPRegressor.load("m.qtwin").predict(files[0][:3]), np.load("out.npy")) < 0.02
+
+
+def test_predict_with_a_baseline_a_dead_channel_and_paraview(qtwin, twin, unseen):
+    twin.save("m.qtwin")
+    sensors = unseen.tables()[0][:3]
+    (0 * sensors + 0.2).to_csv("zero.csv", index=False)
+    log = (sensors + 0.2).assign(
+        Time=["2027-01-01 10:00:00", "2027-01-01 10:00:15", "2027-01-01 10:01:00"]
+    )
+    log.loc[2, "S2_x"] = np.nan
+    log.to_csv("log.csv", index=False)
+    printed = qtwin(
+        "twin predict m.qtwin log.csv -o out.pvd --baseline zero.csv --intervals width.npy"
+    )
+    assert "S2_x is missing in 1 of 3" in printed
+    series = pyvista.get_reader("out.pvd")
+    assert series.time_values == [0, 15, 60]
+    series.set_active_time_value(15)
+    np.testing.assert_allclose(
+        series.read()[0]["field"].ravel(), twin.predict(sensors)[1], atol=1e-12
+    )
+    assert np.load("width.npy").shape == (3, 1017)
+
+
+def test_place_beats_random_choices(qtwin, bridge):
+    np.save("y.npy", bridge.fields)
+    ours, median, best = map(
+        float, re.findall(r"0\.\d+", qtwin("twin place y.npy").splitlines()[-1])
+    )
+    assert ours < best < median
+
+
+def test_fit_on_an_ansys_result(qtwin, real_data):
+    path = real_data / "fe/ansys/msup_transient_plate1.rst"
+    results = read_fe_results(path)
+    nodes = results.values.std(axis=0).max(axis=1).argsort()[[-1, -150]]
+    places = pd.DataFrame(results.mesh.points[nodes], columns=list("xyz"))
+    places.assign(direction=["z", "y"], kind=["displacement", "tilt"]).to_csv(
+        "sensors.csv", index=False
+    )
+    assert "20 cases, 2 channels" in qtwin(
+        "twin fit -o m.qtwin --sensor-noise 0.001 sensors.csv", path
+    )
+    assert len(QMLPRegressor.load("m.qtwin").mesh_.points) == 393

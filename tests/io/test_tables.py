@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiskit_qtwin.io.tables import read_cases, read_table, write_table
-from qiskit_qtwin.io.text_table import parse_text_table
+from qiskit_qtwin.io.cases import read_cases
+from qiskit_qtwin.io.tables import read_table, write_table
+from qiskit_qtwin.io.text_table import decode, parse_text_table
 
 CLEAN = "a,µb\n1.5,-2e-3\n0.25,4\n-3,0.5\n"
 VALUES = [[1.5, -2e-3], [0.25, 4], [-3, 0.5]]
@@ -13,7 +14,9 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
 def parse(text):
-    return parse_text_table(text if isinstance(text, bytes) else text.encode(), "t.csv")
+    return parse_text_table(
+        decode(text if isinstance(text, bytes) else text.encode(), "t.csv"), "t.csv"
+    )
 
 
 @pytest.mark.parametrize(
@@ -132,3 +135,57 @@ def test_written_text_is_never_a_formula(tmp_path):
         "Time": [-1.5, 2],
         "'@u": [-1, 2e-9],
     }
+
+
+@pytest.mark.parametrize("name", ["a.XLSX", "a.parquet", "a.csv.zip"])
+def test_packed_tables(name, tmp_path):
+    frame = pd.DataFrame(
+        VALUES, pd.date_range("2024-03-01", periods=3, name="Time"), ["a", "b [mm]"]
+    )
+    if name.endswith("XLSX"):
+        with pd.ExcelWriter(tmp_path / name, "openpyxl") as book:
+            pd.DataFrame(["notes"]).to_excel(book, sheet_name="about")
+            frame.to_excel(book, sheet_name="data", startrow=2, startcol=1)
+    else:
+        (frame.to_parquet if name.endswith("parquet") else frame.to_csv)(tmp_path / name)
+    table = read_table(tmp_path / name)
+    assert (table.values.tolist(), table.units, list(table.labels)) == (
+        VALUES,
+        {"b [mm]": "mm"},
+        ["Time"],
+    )
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:150])
+    with pytest.raises(ValueError, match="cannot be read"):
+        read_table(tmp_path / name)
+
+
+def test_logger_formats():
+    toa5 = parse(
+        '"TOA5","a","b","c"\n"TIMESTAMP","RECORD","x","y"\n"TS","RN","deg",""\n"","","Avg","Smp"\n"2024-01-01 00:00:00",7,"NAN",2\n'
+    )
+    catman = parse(
+        "HBM_CATMAN_DATAFILE_40\n\nZeit 1\tx\ty\ns\tdeg\t\n\t\t\nCH 0\tCH 1\tCH 2\n\n0,5\t-1000000\t2,0\t\n"
+    )
+    for table in (toa5, catman):
+        assert (table.names, table.units) == (["x", "y"], {"x": "deg"})
+        np.testing.assert_array_equal(table.values, [[np.nan, 2]])
+
+
+def test_real_logger_files(real_data):
+    def read(pattern):
+        table = read_table(next((real_data / "shm").glob(pattern)))
+        return table, pd.DataFrame(table.values, columns=table.names)
+
+    table, frame = read("openlab_catman/MD*")
+    assert frame.shape == (10_398, 13)
+    assert (frame.iloc[0, 0], table.units["Temperatur_Brücke CH=26"]) == (0.3768, "°C")
+    assert frame.iloc[:, 11].isna().all()
+    table, frame = read("toa5/test*")
+    assert (frame.AirPressure_Avg[0], table.units["AirPressure_Avg"]) == (913, "hPa")
+    assert {"TIMESTAMP", "RECORD"} <= set(table.labels)
+    table, frame = read("munich_bridge/*.zip")
+    assert (frame["FRC-01 [kN]"][0], list(table.units.values())) == (
+        233.92928125,
+        ["g", "um/m", "kN", "deg"],
+    )
+    assert read("nebraska_bridge/*25MPH_01*")[1].shape == (1222, 36)

@@ -46,7 +46,9 @@ def hdf5(path):
 
 def imagej(path, **options):
     metadata = {"axes": "ZYX", "spacing": 300, "unit": "um"}
-    tifffile.imwrite(path, VOXELS, imagej=True, resolution=(0.01, 0.005), metadata=metadata, **options)
+    tifffile.imwrite(
+        path, VOXELS, imagej=True, resolution=(0.01, 0.005), metadata=metadata, **options
+    )
 
 
 SIZED = {
@@ -79,7 +81,9 @@ def test_every_format_gives_the_same_voxels(name, in_memory, tmp_path, monkeypat
     assert volume.geometry.spacing == (pytest.approx(SPACING) if name in SIZED else None)
 
 
-@pytest.mark.parametrize("name", [n for n in WRITERS if not n.endswith(("slices", "zarr", "nhdr", "mhd"))])
+@pytest.mark.parametrize(
+    "name", [n for n in WRITERS if not n.endswith(("slices", "zarr", "nhdr", "mhd"))]
+)
 def test_a_truncated_file_is_an_error(name, tmp_path):
     WRITERS[name](path := tmp_path / name)
     path.write_bytes(path.read_bytes()[: 2 * path.stat().st_size // 3])
@@ -90,12 +94,16 @@ def test_a_truncated_file_is_an_error(name, tmp_path):
 @pytest.mark.parametrize("name", ["a.nii", "a.nrrd", "a.mha"])
 def test_scores_land_where_the_scan_is(name, tmp_path):
     WRITERS[name](tmp_path / name)
-    file = create_nrrd(tmp_path / "scores.nrrd", VOXELS.shape, open_volume(tmp_path / name).geometry)
+    file = create_nrrd(
+        tmp_path / "scores.nrrd", VOXELS.shape, open_volume(tmp_path / name).geometry
+    )
     file.write((slice(None),) * 3, VOXELS >> 8)
     scan, scores = (SimpleITK.ReadImage(tmp_path / n) for n in (name, "scores.nrrd"))
     np.testing.assert_array_equal(SimpleITK.GetArrayFromImage(scores), VOXELS >> 8)
     corner = (29, 19, 10)
-    assert scores.TransformIndexToPhysicalPoint(corner) == pytest.approx(scan.TransformIndexToPhysicalPoint(corner), abs=1e-5)
+    assert scores.TransformIndexToPhysicalPoint(corner) == pytest.approx(
+        scan.TransformIndexToPhysicalPoint(corner), abs=1e-5
+    )
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -124,7 +132,9 @@ def test_a_missing_slice(tmp_path):
         open_volume(folder)
 
 
-@pytest.mark.parametrize(("sizes", "message"), [("30000 " * 3, "claims"), ("3000 " * 3, "truncated")])
+@pytest.mark.parametrize(
+    ("sizes", "message"), [("30000 " * 3, "claims"), ("3000 " * 3, "truncated")]
+)
 @pytest.mark.parametrize("encoding", ["raw", "gzip"])
 def test_a_header_that_claims_too_much(sizes, message, encoding, tmp_path):
     header = f"NRRD0004\ntype: uint8\ndimension: 3\nsizes: {sizes}\nencoding: {encoding}\n\n"
@@ -140,17 +150,33 @@ def test_voxel_sizes_must_be_positive():
 
 def test_real_files(real_data, tmp_path):
     folder = real_data / "ct"
-    for path in [*folder.rglob("*.nii.gz"), *folder.rglob("*.nrrd"), *folder.rglob("*.mha"), *folder.glob("[cf]*/*.tif")]:
-        np.testing.assert_array_equal(open_volume(path), SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path)))
-    dicom, same = open_volume(folder / "formats/ormir/dicom"), open_volume(folder / "formats/ormir/test_mha.mha")
+    for path in [
+        *folder.rglob("*.nii.gz"),
+        *folder.rglob("*.nrrd"),
+        *folder.rglob("*.mha"),
+        *folder.glob("[cf]*/*.tif"),
+    ]:
+        np.testing.assert_array_equal(
+            open_volume(path), SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
+        )
+    dicom, same = (
+        open_volume(folder / "formats/ormir/dicom"),
+        open_volume(folder / "formats/ormir/test_mha.mha"),
+    )
     np.testing.assert_array_equal(dicom, same)
     assert dicom.geometry.spacing == pytest.approx(same.geometry.spacing, rel=1e-3)
     assert open_volume(folder / "soil_slices/slices").shape[0] == 20
     assert open_volume(folder / "hdf5/machined_cylinder.h5").geometry.spacing == (0.001,) * 3
     assert open_volume(next(folder.rglob("sand*.raw")), shape=(100, 200, 200)).dtype == np.uint8
-    for name in ("sandstone/mask_lzw_rgb.tif", "formats/metaimage/fixed.mhd", "formats/ormir/dicom/IMG0001.dcm"):
+    for name in (
+        "sandstone/mask_lzw_rgb.tif",
+        "formats/metaimage/fixed.mhd",
+        "formats/ormir/dicom/IMG0001.dcm",
+    ):
         with pytest.raises(ValueError, match="no 3D grey volume"):
             open_volume(folder / name)
-    shutil.copytree(folder / "formats/ormir/dicom", tmp_path / "gap", ignore=shutil.ignore_patterns("*07.dcm"))
-    with pytest.raises(ValueError, match="missing or repeated slice.*IMG0006"):
+    shutil.copytree(
+        folder / "formats/ormir/dicom", tmp_path / "gap", ignore=shutil.ignore_patterns("*07.dcm")
+    )
+    with pytest.raises(ValueError, match=r"missing or repeated slice.*IMG0006"):
         open_volume(tmp_path / "gap")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from qiskit.quantum_info import Statevector
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -47,10 +48,10 @@ def test_400_cases_beat_the_baselines_with_the_circuit_in_the_path(bridge):
     def error(model):
         return nrmse(bridge.fields[400:], model.predict(bridge.sensors[400:]))
 
-    twin = QMLPRegressor(random_state=0).fit(*fitted)
+    twin = QMLPRegressor(learn_dead_channels=False, random_state=0).fit(*fitted)
     assert error(twin) < 0.4 * error(RidgePOD().fit(*fitted))
     assert error(twin) < 0.75 * error(QMLPRegressor("mlp", random_state=0).fit(*fitted))
-    assert error(twin) < 1.1 * error(QMLPRegressor(circuit="removed", random_state=0).fit(*fitted))
+    assert error(twin) < 1.1 * error(clone(twin).set_params(circuit="removed").fit(*fitted))
     assert 0.5 < twin.validation_nrmse_ / error(twin) < 2
     intact = error(twin)
     circuit_of(twin).reset_parameters()

@@ -1,0 +1,103 @@
+import meshio
+import numpy as np
+import pytest
+
+from qiskit_qtwin.io.cases import read_cases
+from qiskit_qtwin.io.fe_results import read_fe_results
+
+LISTING = """
+ PRINT U    NODAL SOLUTION PER NODE
+ ***** POST1 NODAL DEGREE OF FREEDOM LISTING *****
+  LOAD STEP=     1  SUBSTEP=     1
+   TIME=    1.0000      LOAD CASE=   0
+    NODE       UX           UY           UZ           USUM
+{}
+ ***** POST1 NODAL DEGREE OF FREEDOM LISTING *****
+    NODE       UX           UY           UZ           USUM
+{}
+ MAXIMUM ABSOLUTE VALUES
+ NODE         7           3           3           3
+ VALUE   0.1E-002 0.2E-002 0.3E-002 0.4E-002
+"""
+ROWS = (
+    "       7  0.10000E-002-0.20000E+001-0.30000      0.4000",
+    "       3 -1.5000       0.0000     -0.25E-01 1.0",
+)
+
+
+def test_listings_with_joined_numbers_are_matched_by_id(tmp_path):
+    (tmp_path / "case9.lis").write_text(LISTING.format(*ROWS))
+    (tmp_path / "case10.lis").write_text(LISTING.format(*ROWS[::-1]).replace("-1.5", "-2.5"))
+    table = read_fe_results(tmp_path).table()
+    assert list(table) == ["UX_7", "UY_7", "UZ_7", "UX_3", "UY_3", "UZ_3"]
+    assert table.values.tolist() == [[0.001, -2, -0.3, ux, 0, -0.025] for ux in (-1.5, -2.5)]
+    (tmp_path / "case11.lis").write_text(LISTING.format(ROWS[0], ""))
+    with pytest.raises(ValueError, match=r"case11.lis .* different nodes, such as 3"):
+        read_fe_results(tmp_path)
+
+
+@pytest.fixture
+def plate(tmp_path):
+    """Rigid motions of a flat plate, with the nodes of each file in another order."""
+    rng, points = np.random.default_rng(0), np.c_[np.indices((5, 4)).reshape(2, -1).T, np.zeros(20)]
+    motions = rng.normal(size=(6, 2, 3))
+    (tmp_path / "cases").mkdir()
+    for case, (shift, turn) in enumerate(motions):
+        order = rng.permutation(20)
+        data = {"Displacement": (shift + np.cross(turn, points))[order], "NodeID": 100 + order}
+        meshio.write(
+            tmp_path / f"cases/{case}.vtu", meshio.Mesh(points[order], {"line": [[0, 1]]}, data)
+        )
+    return motions
+
+
+def test_sensors_from_a_list(plate, tmp_path):
+    (sensors := tmp_path / "sensors.csv").write_text(
+        "Name;X;Y;Z;Direction;Kind\nlvdt;2,1;1;0;-z;displacement\ntilt;1;1;0;Y;Tilt\nskew;3;2;0;1 0 1;tilt\n"
+    )
+    x, y = read_cases(sensors, tmp_path / "cases")
+    shift, turn = plate.swapaxes(0, 1)
+    expected = [
+        -(shift + np.cross(turn, [2, 1, 0]))[:, 2],
+        turn[:, 1],
+        (turn[:, 0] + turn[:, 2]) / 2**0.5,
+    ]
+    np.testing.assert_allclose(x.T, expected)
+    np.testing.assert_allclose(y.UY_100, shift[:, 1])
+    assert (list(x), len(y.attrs["mesh"].points)) == (["lvdt", "tilt", "skew"], 20)
+    sensors.write_text("name,x,y,z,direction,kind\nfar,2000,1000,0,z,tilt\n")
+    with pytest.raises(ValueError, match=r"far is .* check its units"):
+        read_cases(sensors, tmp_path / "cases")
+
+
+def test_a_truncated_mesh_file(plate, tmp_path):
+    path = tmp_path / "cases/3.vtu"
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(ValueError, match=r"3.vtu is truncated"):
+        read_fe_results(tmp_path / "cases")
+
+
+def test_real_results(real_data):
+    folder = real_data / "fe"
+    sets = read_fe_results(folder / "ansys/msup_transient_plate1.rst")
+    assert sets.values.shape == (20, 393, 3)
+    assert np.isfinite(sets.values).all()
+    assert sets.mesh.edges().max() < 393
+    listing = read_fe_results(folder / "ansys/solid186/prnsol_u.txt")
+    assert listing.values.shape == (1, 321, 3)
+    assert listing.table().UY_1[0] == -28.24804886
+    assert read_fe_results(folder / "ansys/solid186/prnsol_s.txt").table().SXZ_4[0] == -1880352.938
+    export = read_fe_results(folder / "ansys/mechanical_export_stress.txt")
+    assert (export.node_ids[0], export.values[0, 0, 0], *export.mesh.points[0]) == (
+        2,
+        1.0145,
+        15,
+        5,
+        5,
+    )
+    assert read_fe_results(folder / "vtu/mechanics_2D.vtu").values.shape == (1, 1235, 2)
+    assert read_fe_results(folder / "vtu/mechanics_3D_cylinder.vtu", "sigma").values.shape == (
+        1,
+        3448,
+        6,
+    )
