@@ -1,7 +1,7 @@
 """The paper's table: every architecture under every method, beside the grey rule."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
@@ -15,7 +15,7 @@ from .fitting import METHODS
 from .metrics import GreyRule, block_metrics, reliability
 from .networks import ARCHITECTURES
 
-Scans = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]
+Scans = tuple[Iterable[np.ndarray], Iterable[np.ndarray]]
 
 
 def _flat(blocks: Any) -> np.ndarray:
@@ -77,9 +77,8 @@ def plot_reliability(rows: list[dict[str, Any]]) -> Figure:
         own = [row for row in rows if (row["architecture"], row["method"]) == model]
         axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
         for kind in ("raw", "calibrated"):
-            stated, seen, counts = reliability(
-                *(_flat(row[key] for row in own) for key in ("labels", kind))
-            ).T
+            labels, chances = (_flat(row[key] for row in own) for key in ("labels", kind))
+            stated, seen, counts = reliability(labels, chances).T
             axes.plot(stated, seen, label=kind)
             axes.scatter(stated, seen, s=3 * np.sqrt(counts))
         axes.set_title(", ".join(model))

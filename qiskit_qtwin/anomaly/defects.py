@@ -1,6 +1,7 @@
 """From voxel scores to a table of defects."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def find_parts(
 def _groups(parts: np.ndarray, side: int) -> np.ndarray:
     """A label for each part; parts whose boxes meet across the face of a tile share one."""
     low, high = parts[:, _LOW], parts[:, _HIGH]
-    links = [(index, index) for index in range(len(parts))]
+    links: list[tuple[Any, Any]] = [(index, index) for index in range(len(parts))]
     for axis in range(3):
         for face in np.unique(low[low[:, axis] % side == 0, axis]):
             above = np.flatnonzero(low[:, axis] == face)

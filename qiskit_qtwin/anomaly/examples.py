@@ -69,6 +69,14 @@ class Examples:
             sites.append(np.c_[np.full(len(flat), index), *np.unravel_index(flat, where.shape)])
         return np.concatenate(sites)
 
+    def _contrast(self) -> float:
+        rng = self._rng
+        if rng.random() < 0.1:  # However faint the known defects are, a void must be found too.
+            return -rng.uniform(6, 25)
+        if self._contrasts:
+            return self._contrasts[rng.integers(len(self._contrasts))] * rng.uniform(0.7, 1.3)
+        return np.exp(rng.uniform(0, np.log(8))) * rng.choice([-1, -1, -1, 1])
+
     def add_defects(
         self, voxels: np.ndarray, mask: np.ndarray, material: np.ndarray, count: int
     ) -> None:
@@ -77,7 +85,7 @@ class Examples:
         for centre in rng.integers(voxels.shape, size=(count, 3)):
             if not material[tuple(centre)]:
                 continue
-            order, flips = rng.permutation(3), tuple(np.flatnonzero(rng.random(3) < 0.5))
+            order, flips = rng.permutation(3), np.flatnonzero(rng.random(3) < 0.5).tolist()
             low = centre - _STAMP // 2
             start, stop = np.maximum(low, 0), np.minimum(low + _STAMP, voxels.shape)
             target, source = (
@@ -86,12 +94,7 @@ class Examples:
             )
             stamp = self._stamps[rng.integers(len(self._stamps))]
             shape, profile = (np.flip(part.transpose(order), flips)[source] for part in stamp)
-            if self._contrasts:
-                contrast = self._contrasts[rng.integers(len(self._contrasts))] * rng.uniform(
-                    0.7, 1.3
-                )
-            else:
-                contrast = np.exp(rng.uniform(np.log(1), np.log(8))) * rng.choice([-1, -1, -1, 1])
+            contrast = self._contrast()
             voxels[target] += contrast * profile * material[target]
             mask[target] |= shape & material[target]
 

@@ -2,6 +2,7 @@
 
 import math
 from itertools import product
+from typing import cast
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from .networks import build_network, compress
 from .pieces import Piece
 from .tiles import Scorer
 
-METHODS = {
+METHODS: dict[str, tuple[str, dict[str, float]]] = {
     "point": ("point", {}),
     "bayesian": ("mean_field", {"initial_std": 0.005}),
     "dropout": ("dropout", {"rate": 0.05}),
@@ -59,7 +60,11 @@ def train_posterior(
         return _TEMPERING * (marked + rebuilt / 3 + cells / 5)
 
     posterior.optimise(
-        batch_loss, voxels, steps=steps, lr=posterior.model.learning_rate, progress=progress
+        batch_loss,
+        voxels,
+        steps=steps,
+        lr=cast(float, posterior.model.learning_rate),
+        progress=progress,
     )
 
 
@@ -95,7 +100,7 @@ def calibrate(
                 voxels, mask, piece.material, math.ceil(voxels.size / BLOCK**3 / 2)
             )
             made_up.append(_held_out_blocks(piece, scorer.mean_logits(voxels), mask))
-        bad = (made_up := np.concatenate(made_up))[made_up[:, 1] == 1]
+        bad = np.concatenate([rows[rows[:, 1] == 1] for rows in made_up])
         bad[:, 2] = good[:, 2].sum() * _ASSUMED_SHARE / (1 - _ASSUMED_SHARE) / max(len(bad), 1)
         normal = good[:, 0] <= alarm_level(good[:, 0], 1e-3, all_good=masked)
         blocks = np.concatenate([good[normal], bad])
@@ -103,4 +108,4 @@ def calibrate(
     if rate is None:
         return calibration
     level = alarm_level(good[:, 0], rate, all_good=masked)
-    return calibration._replace(threshold=float(calibration.probability(np.float64(level))))
+    return calibration._replace(threshold=float(calibration.probability(np.array(level))))

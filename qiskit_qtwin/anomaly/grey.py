@@ -84,8 +84,8 @@ def measure_grey(volume: Any) -> GreyScale:
     air, material = _air_and_material(cells.mean(axis=1))
     values = cells[material].ravel()
     level, spread = values.mean(), values.std()
-    for _ in range(4):  # Defects and surfaces must not widen the spread.
-        values = values.clip(level - 2.5 * spread, level + 2.5 * spread)
+    for _ in range(8):  # Defects, surfaces and a little air must not widen the spread.
+        values = values[np.abs(values - level) <= 3 * spread]
         level, spread = values.mean(), values.std()
     spread = max(spread, 0.01 * cells.std())
     return GreyScale(float(level), float(spread), float((air - level) / spread))

@@ -61,7 +61,8 @@ def _on_cluster(
     from dask import delayed
     from distributed import as_completed
 
-    jobs, running, finished = iter(jobs), {}, as_completed()
+    running: dict[Any, Job] = {}
+    jobs, finished = iter(jobs), as_completed()
     while True:
         for job in islice(jobs, max(2 * len(client.nthreads()) + 1 - len(running), 0)):
             future = client.compute(
@@ -120,7 +121,7 @@ def inspect_volume(
             )
             name = ""
             if folder:
-                content = volume.name.encode() if lazy else voxels.view(np.uint8)
+                content = volume.name.encode() if lazy else voxels.tobytes()
                 name = hashlib.sha256(
                     f"{model_name}{grey}{geometry}{tile}".encode()
                     + hashlib.sha256(content).digest()

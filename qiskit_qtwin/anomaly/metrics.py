@@ -1,6 +1,6 @@
 """Scores of block probabilities, and the simple rule that a detector has to beat."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -57,8 +57,8 @@ class GreyRule:
 
     def fit(
         self,
-        volumes: Sequence[np.ndarray],
-        masks: Sequence[np.ndarray],
+        volumes: Iterable[np.ndarray],
+        masks: Iterable[np.ndarray],
         where: ArrayLike | None = None,
     ) -> Self:
         """Fit to scans and their masks; ``where`` picks among all their blocks, flattened."""

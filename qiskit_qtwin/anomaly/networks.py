@@ -31,7 +31,7 @@ class _Unit(nn.Module):
         super().__init__()
         geometry = {"stride": 2} if size == 2 else {"padding": 1}
         self.convolution = kind(inputs, outputs, size, bias=False, **geometry)
-        self.norm = nn.BatchNorm3d(outputs)
+        self.norm: Any = nn.BatchNorm3d(outputs)
         self._geometry = geometry
 
     def forward(self, values: Tensor) -> Tensor:
@@ -51,8 +51,14 @@ class _Unit(nn.Module):
             norm.bias,
             layer.transposed,
         )
-        convolve = nn.functional.conv_transpose3d if layer.transposed else nn.functional.conv3d
-        return convolve(values, filters, bias, **self._geometry)
+        if layer.transposed:
+            return nn.functional.conv_transpose3d(values, filters, bias, **self._geometry)
+        if torch.backends.mkldnn.is_available():
+            # For one volume of moderate size, conv3d picks a routine that is five times slower.
+            return torch.mkldnn_convolution(
+                values, filters, bias, layer.padding, layer.stride, layer.dilation, 1
+            )
+        return nn.functional.conv3d(values, filters, bias, **self._geometry)
 
 
 class ConvAutoencoder(nn.Module):
@@ -96,7 +102,7 @@ class ConvAutoencoder(nn.Module):
             return self(scans)[:, 1:]
         cells = self._features(scans).movedim(1, -1) @ self.head.weight[:, 1].flatten(1)
         voxels = cells.unflatten(-1, (2, 2, 2)).permute(0, 1, 4, 2, 5, 3, 6).reshape(scans.shape)
-        return voxels.add_(self.head.bias[1])
+        return voxels.add_(self.head.get_parameter("bias")[1])
 
 
 class DenseAutoencoder(nn.Module):

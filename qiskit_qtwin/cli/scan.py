@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from ..extras import need
 from .backend import Backend, Budget, DryRun, Shots, running
-from .options import Model, Seed, check_not_an_input
+from .options import Model, Seed, check_not_an_input, listed
 
 app = typer.Typer(help="Find defects in 3D scans.", no_args_is_help=True)
 
@@ -52,7 +52,7 @@ def fit(
     check_writable(output)
     check_not_an_input(output, [Path(name.partition("::")[0]) for name in volumes + (mask or [])])
     scans = [open_volume(name, shape=shape, dtype=dtype) for name in volumes]
-    masks = mask and [open_volume(name, shape=shape, labels=True) for name in mask]
+    masks = [open_volume(name, shape=shape, labels=True) for name in mask or ()]
 
     from ..anomaly import AnomalyDetector
 
@@ -85,9 +85,9 @@ def inspect(
     from ..io.volumes import open_volume
 
     check_not_an_input(output / "scores.nrrd", [Path(volume)])
-    sizes = voxel_size and [float(size) for size in voxel_size.split(",")]
+    sizes = [float(size) for size in listed(voxel_size or "")]
     scan = open_volume(
-        volume, shape=shape, dtype=dtype, spacing=sizes and sizes * (3 // len(sizes) or 1)
+        volume, shape=shape, dtype=dtype, spacing=sizes * 3 if len(sizes) == 1 else sizes
     )
 
     from ..anomaly import AnomalyDetector, inspect_to_folder

@@ -174,7 +174,7 @@ def open_nrrd(path: Path) -> Volume | Slices:
     data = path
     if detached := header.get("data file", header.get("datafile")):
         data, offset = path.parent / detached, 0
-    unpack = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}.get(
+    unpack: Any = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}.get(
         header["encoding"]
     )
     if any(header.get(key) for key in ("line skip", "lineskip", "byte skip", "byteskip")) or not (
@@ -335,8 +335,8 @@ def open_zarr(path: Path, name: str | None, labels: bool) -> Volume:
 
 def open_numpy(path: Path, name: str | None, labels: bool) -> Volume | Slices:
     """``.npy``, or an array of an ``.npz``."""
-    array = np.load(path, mmap_mode="r")
-    if not isinstance(array, np.ndarray):
+    array: Any = np.load(path, mmap_mode="r")
+    if not isinstance(array, np.memmap):
         array = array[_choose(array.files, name, labels, path)]
     elif array.flags.c_contiguous:
         return raw_volume(path, array.shape, array.dtype, array.offset, Geometry())

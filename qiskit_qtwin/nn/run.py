@@ -200,7 +200,7 @@ def run_on(
     # Never a fresh seed: a rerun must ask for the same circuits to find them in the journal.
     rng = np.random.default_rng(seed or 0)
     settings = Settings(place.backend, int(shots), mitigate, gradient, copies, pin, rng)
-    widest = max_qubits or getattr(model, "backend_qubits", math.inf)
+    widest = max_qubits or getattr(model, "backend_qubits", None) or math.inf
     router = Router(Executor(place, budget, book), settings, fraction, widest)
     router.planning = dry_run
     with ExitStack() as cleanup:

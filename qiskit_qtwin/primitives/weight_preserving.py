@@ -10,7 +10,7 @@ from qiskit.quantum_info import Operator
 from ..circuit import RBSGate
 
 # A phase gate multiplies each pattern by exp(i·factor·angle).
-_PHASES = {
+_PHASES: dict[str, dict[int, float]] = {
     "p": {1: 1},
     "rz": {1: 1},
     "cp": {3: 1},

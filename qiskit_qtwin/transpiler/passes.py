@@ -25,7 +25,8 @@ def _loader_gates(dag: DAGCircuit) -> set[DAGOpNode]:
 
     No pass joins one of these with a later gate: that would compute the layer classically.
     """
-    used, loader = set(), set()
+    used: set[Any] = set()
+    loader = set()
     for node in dag.topological_op_nodes():
         if _is_rbs(node) and not used.issuperset(node.qargs):
             loader.add(node)

@@ -35,7 +35,7 @@ def _seconds(labels: pd.DataFrame, count: int) -> np.ndarray:
 def write_fields(path: Path, twin: QMLPRegressor, fields: np.ndarray, labels: pd.DataFrame) -> None:
     """Write a row for each reading: a table, or with the ending ``.pvd`` a series for ParaView."""
     rows = fields.reshape(len(fields), -1)
-    if path.suffix.lower() == ".pvd":
+    if path.suffix.lower() == ".pvd" and twin.mesh_:
         write_series(path, twin.mesh_, rows, _seconds(labels, len(rows)))
     else:
         write_table(path, rows, twin.output_labels(), labels)

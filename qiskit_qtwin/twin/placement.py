@@ -41,7 +41,8 @@ def rank_sensors(
     floor, total = noise**2 * np.median(variance[variance > 0]), np.vdot(outputs, outputs)
     # Gaussian conditioning, one sensor at a time, on covariances that are never formed whole.
     shared = readings.T @ (outputs @ pod_modes(outputs, lost=1e-12).T)
-    factors, chosen, left = np.zeros((count, readings.shape[1])), [], [total]
+    chosen: list[int] = []
+    factors, left = np.zeros((count, readings.shape[1])), [total]
     for step in range(count):
         gains = np.square(shared).sum(axis=1) / (variance + floor)
         gains[chosen] = -1

@@ -20,7 +20,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 
 def _plain(values: np.ndarray) -> Any:
     """JSON has no NaN."""
-    return np.where(np.isfinite(values), values, None).tolist()
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
 class Recent:

@@ -39,21 +39,25 @@ def test_it_beats_the_grey_rule(detector, scans):
 
 
 def test_a_pore_in_an_edge_block_is_found_and_measured(detector):
-    volume = make_scans(1, defects=0, seed=1)[0][0][9:62, 20:75, 25:63].astype(float)
+    volume = (
+        make_scans(1, defects=0, seed=1)[0][0][9:62, 20:75, 25:63].transpose(2, 1, 0).astype(float)
+    )
     assert not detector.inspect(volume).flagged.any()
     pore = (
-        np.linalg.norm(np.moveaxis(np.indices(volume.shape), 0, -1) - (40, 30, 34), axis=-1) < 2.6
+        np.linalg.norm(np.moveaxis(np.indices(volume.shape), 0, -1) - (20, 30, 50), axis=-1) < 2.6
     )
     volume[pore] -= 7000
     found = detector.inspect(volume, spacing=(0.1, 0.2, 0.3))
-    assert found.probability.shape == (4, 4, 3)
-    assert found.flagged[2, 1, 2]
+    assert found.probability.shape == (3, 4, 4)
+    assert found.flagged[1, 1, 3]
     np.testing.assert_allclose(
         found.probability, by_block(found.voxel_scores, np.max, 0), atol=1e-6
     )
     (defect,) = found.defects.itertuples()
-    assert (defect.z_mm, defect.y_mm, defect.x_mm) == pytest.approx((4, 6, 10.2), abs=0.2)
+    assert (defect.z_mm, defect.y_mm, defect.x_mm) == pytest.approx((2, 6, 15), abs=0.25)
     assert 0.5 < defect.volume_mm3 / (0.006 * pore.sum()) < 3
+    volume[pore] = 10_000
+    assert detector.inspect(volume).probability[1, 1, 3] > 0.9
 
 
 def test_bit_depth_does_not_matter(detector, scans):
@@ -76,9 +80,9 @@ def test_the_quick_path_is_the_network(detector):
 
 @pytest.fixture
 def long_scan(scans, detector, monkeypatch):
-    volume = np.concatenate(scans[0][5:7])[7:]
+    volume = np.block([[[scans[0][5]], [scans[0][6]]], [[scans[0][7]], [scans[0][4]]]])[7:, :99]
     expected = detector.inspect(volume)
-    monkeypatch.setattr(tiles, "SIDE", 16)
+    monkeypatch.setattr(tiles, "SIDE", 32)
     return volume, expected
 
 
@@ -93,7 +97,7 @@ def test_an_interrupted_run_resumes(detector, long_scan, tmp_path, monkeypatch):
 
     def counting(self, voxels, grey, tile):
         scored.append(tile.number)
-        if len(scored) == 50:
+        if len(scored) == 4:
             raise KeyboardInterrupt
         return score(self, voxels, grey, tile)
 
@@ -101,7 +105,7 @@ def test_an_interrupted_run_resumes(detector, long_scan, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         detector.inspect(volume, folder=tmp_path)
     found = detector.inspect(volume, folder=tmp_path)
-    assert len(scored) == 8 * 4 * 4 + 1
+    assert len(scored) == 4 * 4 + 1
     assert_same(found, expected)
     np.testing.assert_allclose(found.voxel_scores, expected.voxel_scores, atol=0.0021)
     assert_same(detector.inspect(volume[::-1], folder=tmp_path), detector.inspect(volume[::-1]))
@@ -121,7 +125,7 @@ def test_a_cluster_that_loses_a_worker(detector, long_scan, monkeypatch):
 
         def killing(task):
             sent.append(task)
-            if len(sent) == 40:
+            if len(sent) == 9:
                 os.kill(victims.pop(), signal.SIGKILL)
             return compute(task)
 

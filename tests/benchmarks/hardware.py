@@ -34,7 +34,7 @@ def stock_magnitudes(layer, inputs, backend, shots):
     )
     values = {
         tuple(qnn.input_params): qnn.input_angles(inputs.numpy()),
-        tuple(qnn.weight_params): layer.weight.detach().numpy(),
+        tuple(qnn.weight_params): layer.weight.detach().repeat(len(inputs), 1).numpy(),
     }
     result = SimulatorSampler(backend, seed=0).run([(isa, values)], shots=shots).result()[0]
     return unary_probabilities(result, subtract_floor=False) ** 0.5
@@ -183,7 +183,10 @@ def twin():
         bridge.sensors[2000:],
         bridge.fields[2000:],
     )
-    models = [QMLPRegressor(circuit_noise=noise, random_state=0).fit(*fitted) for noise in (0, 0.3)]
+    models = [
+        QMLPRegressor(circuit_noise=noise, learn_dead_channels=False, random_state=0).fit(*fitted)
+        for noise in (0, 0.3)
+    ]
     print_header("backend", "shots", "default", "without mitigation", "circuit_noise=0.3")
     print_row("ridge on POD", "", nrmse(fields, RidgePOD().fit(*fitted).predict(sensors)))
     print_row(

@@ -1,10 +1,15 @@
 """The twin beside its baselines, on one thread.
 
-python -m tests.benchmarks.twin [bridge] [noisy] [few] [nebraska] [latency]
+python -m tests.benchmarks.twin [bridge] [noisy] [few] [nebraska] [latency] [trust] [clusters]
+
+A data set may be followed by the models to run, as in ``nebraska:default,ridge_pod``.
 """
 
 import os
+import resource
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +23,16 @@ from sklearn.preprocessing import StandardScaler
 
 from qiskit_qtwin.datasets import load_bridge
 from qiskit_qtwin.io.cases import read_cases
-from qiskit_qtwin.twin import QMLPRegressor, RidgePOD, compare_models, nrmse
-from qiskit_qtwin.twin.comparison import split_cases
+from qiskit_qtwin.twin import (
+    Monitor,
+    QMLPRegressor,
+    RidgePOD,
+    analyse_clusters,
+    compare_models,
+    nrmse,
+)
+from qiskit_qtwin.twin.comparison import MODELS, split_cases
+from qiskit_qtwin.twin.plots import plot_clusters
 from tests.benchmarks.timing import print_header, print_row, race
 
 
@@ -60,13 +73,18 @@ def kernel_ridge(fitted, sensors):
     return linear.predict(sensors) + model.fit(fitted[0], rest).predict(sensors)
 
 
-def accuracy(name):
+def accuracy(specification):
+    name, _, only = specification.partition(":")
     fitted, tested = DATA[name]()
     columns = ["nrmse", "mse", "r2", "nrmse_range", "nrmse_std"]
     print_header(name, *columns, "fit (s)", "predict (ms)")
-    for score in compare_models(fitted, tested, random_state=0):
+    for score in compare_models(
+        fitted, tested, only.split(",") if only else MODELS, random_state=0
+    ):
         metrics = [score.metrics[column] for column in columns]
         print_row(score.name, *metrics, score.fit_seconds, 1e3 * score.predict_seconds)
+    if only:
+        return
     converged = QMLPRegressor("mlp", max_epochs=2000, random_state=0).fit(*fitted)
     print_row("mlp, 2,000 epochs", nrmse(tested[1], converged.predict(tested[0])))
     print_row("kernel ridge", nrmse(tested[1], kernel_ridge(fitted, tested[0])))
@@ -86,11 +104,76 @@ def latency():
         contenders[f"predict, {preset}"] = lambda twin=twin: twin.predict(bridge.sensors[:1])
     times = race(contenders)
     print_header("one reading", "ms", "default.qubit ÷ this")
-    for name, time in times.items():
-        print_row(name, time, next(iter(times.values())) / time)
+    for name, taken in times.items():
+        print_row(name, taken, next(iter(times.values())) / taken)
+
+
+def trust():
+    """On 3,000 cases with 1% noise, tested on 3,000 others."""
+    fitted, tested = (load_bridge(3000, noise=0.01, seed=seed) for seed in (1, 2))
+    twin, moves = QMLPRegressor(random_state=0).fit(*fitted.tables()), tested.fields.std(0) > 1e-12
+    print_header("dead channel", "NRMSE", "trained without it", "ratio", "95% coverage", "flagged")
+    for dead in (None, *range(7)):
+        lost = np.arange(7) == dead
+        assessed = twin.assess(np.where(lost, np.nan, tested.sensors))
+        error, reference = nrmse(tested.fields, assessed.field), twin
+        if dead is not None:
+            reference = QMLPRegressor(learn_dead_channels=False, random_state=0)
+            reference.fit(fitted.sensors[:, ~lost], fitted.fields)
+        best = nrmse(tested.fields, reference.predict(tested.sensors[:, ~lost]))
+        inside = abs(assessed.field - tested.fields) <= assessed.half_width
+        name = "none" if dead is None else tested.sensor_names[dead]
+        print_row(name, error, best, error / best, inside[:, moves].mean(), assessed.unusual.mean())
+
+    print_header("fault, on each channel in turn", "flagged", "channel named", "named rightly")
+    for name, fault in {
+        "spike of 5σ": lambda x: x + 5 * x.std(),
+        "stuck at 1σ": lambda x: 0 * x + x.std(),
+        "drift of 1σ": lambda x: x + x.std(),
+        "degrees for radians": np.degrees,
+    }.items():
+        rows = []
+        for channel in range(7):
+            sensors = tested.sensors[:500].copy()
+            sensors[:, channel] = fault(sensors[:, channel])
+            assessed = twin.assess(sensors)
+            rows.append(
+                [
+                    assessed.unusual.mean(),
+                    (assessed.suspect >= 0).mean(),
+                    (assessed.suspect == channel).mean(),
+                ]
+            )
+        print_row(name, *np.mean(rows, axis=0).tolist())
+
+    print_header("readings followed", "a second", "peak memory (MB)")
+    with tempfile.TemporaryDirectory() as folder:
+        log, table = Path(folder, "log.csv"), tested.tables()[0][:2000]
+        table[:0].to_csv(log, index=False)
+        monitor, text, done = (
+            Monitor(twin, log, Path(folder, "out.csv"), threshold=0.01),
+            table.to_csv(header=False, index=False),
+            0,
+        )
+        for count in (100_000, 900_000):
+            with log.open("a") as file:
+                file.writelines([text] * (count // 2000))
+            start = time.perf_counter()
+            done += sum(len(batch.rows) for batch in iter(monitor.poll, None))
+            print_row(
+                f"{done:,}",
+                round(count / (time.perf_counter() - start)),
+                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
+            )
+
+
+def clusters():
+    analysis = analyse_clusters(*load_bridge(2000).tables(), random_state=0, max_epochs=300)
+    plot_clusters(analysis).savefig("docs/images/clusters.png", dpi=80)
+    print(analysis.choices)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for name in sys.argv[1:] or [*DATA, "latency"]:
-        latency() if name == "latency" else accuracy(name)
+    for name in sys.argv[1:] or [*DATA, "latency", "trust", "clusters"]:
+        accuracy(name) if name.partition(":")[0] in DATA else globals()[name]()

@@ -53,7 +53,8 @@ def plate(tmp_path):
 
 def test_sensors_from_a_list(plate, tmp_path):
     (sensors := tmp_path / "sensors.csv").write_text(
-        "Name;X;Y;Z;Direction;Kind\nlvdt;2,1;1;0;-z;displacement\ntilt;1;1;0;Y;Tilt\nskew;3;2;0;1 0 1;tilt\n"
+        "Name;X;Y;Z;Direction;Kind\nlvdt;2,1;1;0;-z;displacement\n"
+        "tilt;1;1;0;Y;Tilt\nskew;3;2;0;1 0 1;tilt\n"
     )
     x, y = read_cases(sensors, tmp_path / "cases")
     shift, turn = plate.swapaxes(0, 1)

@@ -161,10 +161,12 @@ def test_packed_tables(name, tmp_path):
 
 def test_logger_formats():
     toa5 = parse(
-        '"TOA5","a","b","c"\n"TIMESTAMP","RECORD","x","y"\n"TS","RN","deg",""\n"","","Avg","Smp"\n"2024-01-01 00:00:00",7,"NAN",2\n'
+        '"TOA5","a","b","c"\n"TIMESTAMP","RECORD","x","y"\n'
+        '"TS","RN","deg",""\n"","","Avg","Smp"\n"2024-01-01 00:00:00",7,"NAN",2\n'
     )
     catman = parse(
-        "HBM_CATMAN_DATAFILE_40\n\nZeit 1\tx\ty\ns\tdeg\t\n\t\t\nCH 0\tCH 1\tCH 2\n\n0,5\t-1000000\t2,0\t\n"
+        "HBM_CATMAN_DATAFILE_40\n\nZeit 1\tx\ty\ns\tdeg\t\n\t\t\n"
+        "CH 0\tCH 1\tCH 2\n\n0,5\t-1000000\t2,0\t\n"
     )
     for table in (toa5, catman):
         assert (table.names, table.units) == (["x", "y"], {"x": "deg"})
