@@ -85,7 +85,7 @@ class Examples:
         for centre in rng.integers(voxels.shape, size=(count, 3)):
             if not material[tuple(centre)]:
                 continue
-            order, flips = rng.permutation(3), np.flatnonzero(rng.random(3) < 0.5).tolist()
+            order, flips = rng.permutation(3), tuple(np.flatnonzero(rng.random(3) < 0.5).tolist())
             low = centre - _STAMP // 2
             start, stop = np.maximum(low, 0), np.minimum(low + _STAMP, voxels.shape)
             target, source = (

@@ -78,10 +78,10 @@ class ConvAutoencoder(nn.Module):
         self.rise = _Unit(up, coarse, fine, 2)
         self.decode = _Unit(down, fine, fine, 3)
         # Never orthogonal: neighbouring voxels need nearly the same filter.
-        self.head = nn.ConvTranspose3d(fine, 2, 2, stride=2)
+        self.head: Any = nn.ConvTranspose3d(fine, 2, 2, stride=2)
         with torch.no_grad():
             self.head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
-            self.head.get_parameter("bias").copy_(torch.tensor([0, _RARE]))
+            self.head.bias.copy_(torch.tensor([0, _RARE]))
 
     def _features(self, scans: Tensor) -> Tensor:
         skip = self.encode(
@@ -102,7 +102,7 @@ class ConvAutoencoder(nn.Module):
             return self(scans)[:, 1:]
         cells = self._features(scans).movedim(1, -1) @ self.head.weight[:, 1].flatten(1)
         voxels = cells.unflatten(-1, (2, 2, 2)).permute(0, 1, 4, 2, 5, 3, 6).reshape(scans.shape)
-        return voxels.add_(self.head.get_parameter("bias")[1])
+        return voxels.add_(self.head.bias[1])
 
 
 class DenseAutoencoder(nn.Module):

@@ -42,13 +42,15 @@ def follow(
     monitor: "Monitor", going: Callable[[bool], bool], also: Callable[["Batch"], None] | None = None
 ) -> None:
     """Poll while ``going``, which is told if there was news; print each change of condition."""
-    before = ("ok", "", "", "")
+    from ..twin.monitor import NORMAL, condition
+
+    before: tuple[str, ...] = NORMAL
     while going((batch := monitor.poll()) is not None):
         if batch is None:
             time.sleep(0.05)
             continue
         for row in batch.rows:
-            now = row["status"], row.get("dead", ""), row.get("suspect", ""), row.get("alarm", "")
+            now = condition(row)
             if now != before:
                 notes = (
                     f"{key} {value}"

@@ -47,6 +47,9 @@ def fit(
         float,
         Option(min=0, help="Noise to add to simulated readings, as a share of each channel's σ."),
     ] = 0.0,
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Leave out incomplete rows.")
+    ] = False,
     preset: Annotated[str, Option(help="default, or a model that `compare` lists.")] = "default",
     qubits: Annotated[int | None, Option(min=1, help="The circuit's width.")] = None,
     circuit_noise: Annotated[float, Option(help="Fit for a noisy backend; try 0.3.")] = 0.0,
@@ -62,7 +65,11 @@ def fit(
 
     check_writable(output)
     check_not_an_input(output, find_files(sensors) + find_files(fields))
-    x, y = read_cases(sensors, fields, listed(inputs), listed(outputs), field, mesh)
+    x, y = read_cases(sensors, fields, listed(inputs), listed(outputs), field, mesh, skip_missing)
+    if skip_missing:
+        whole = x.notna().all(axis=1) & y.notna().all(axis=1)
+        typer.echo(f"Skipping {(~whole).sum():,} of {len(x):,} rows for missing values")
+        x, y = x[whole], y[whole]
     x += sensor_noise * x.std().to_numpy() * np.random.default_rng(seed).standard_normal(x.shape)
     typer.echo(f"{len(x):,} cases, {columns_line('channels', x.columns)}")
     typer.echo(columns_line("outputs", y.columns))

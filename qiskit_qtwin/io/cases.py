@@ -12,10 +12,13 @@ from .tables import find_files, read_table
 from .virtual_sensors import derive_sensors, is_sensor_list
 
 
-def _stack(tables: list[Table]) -> pd.DataFrame:
+def _stack(tables: list[Table], allow_missing: bool = False) -> pd.DataFrame:
     first = tables[0]
     alike = [table.channels(first.names, first.values.shape[1]) for table in tables[1:]]
-    stacked = pd.concat([table.complete() for table in (first, *alike)], ignore_index=True)
+    stacked = pd.concat(
+        [table.complete(allow_missing=allow_missing) for table in (first, *alike)],
+        ignore_index=True,
+    )
     stacked.attrs["units"] = {name: first.units[name] for name in stacked if name in first.units}
     return stacked
 
@@ -61,6 +64,7 @@ def read_cases(
     outputs: Sequence[str] = (),
     field: str | None = None,
     mesh: str | PathLike[str] | None = None,
+    allow_missing: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Sensor readings and their fields, row by row.
 
@@ -74,6 +78,7 @@ def read_cases(
         field: The point data of mesh files to use; by default the displacement.
         mesh: An FE result to take the mesh from, if the fields have none. Its nodes are matched
             by id to FE results, and by their order to a table's columns.
+        allow_missing: Whether the tables' missing values become NaN, and are no error.
 
     Returns:
         Two tables. Their ``attrs`` hold the ``units`` by column, and the fields' the ``mesh``.
@@ -99,12 +104,12 @@ def read_cases(
     if len(sensor_tables) == len(field_tables):
         for pair in zip(sensor_tables, field_tables, strict=True):
             _check_rows_agree(*pair)
-    stacked = _stack(field_tables)
+    stacked = _stack(field_tables, allow_missing)
     if mesh:
         stacked.attrs["mesh"] = found = read_fe_results(mesh).mesh
         if found is None or stacked.shape[1] % len(found.points):
             raise ValueError(f"{mesh} has no mesh whose nodes fit {stacked.shape[1]} outputs.")
-    return _stack(sensor_tables), stacked
+    return _stack(sensor_tables, allow_missing), stacked
 
 
 def read_fields(path: str | PathLike[str]) -> pd.DataFrame:

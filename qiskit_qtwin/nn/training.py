@@ -35,6 +35,17 @@ def seeded(seed: int | None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small models: more threads gain nothing, and lose threefold on a busy machine."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def minibatches(count: int, size: int) -> Iterator[Tensor]:
     """Indices below ``count`` without end, shuffled each epoch, in nearly equal batches."""
     while True:

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..nn import QuantumLayer
 from ..nn.progress import Stages
 from ..nn.soap import Soap
-from ..nn.training import History, Progress, minibatches, seeded, train
+from ..nn.training import History, Progress, minibatches, one_thread, seeded, train
 from .networks import Architecture, Network
 
 # The forms of the default that a short trial chooses among: (polar, whiten, activation).
@@ -123,9 +123,11 @@ def _fit(
     )
     # An ensemble overfits less than the members that are validated, so it gets some slack.
     tolerance = 0.15 * (plan.members > 1) if recipe.early_stopping else 1e30
-    with seeded(recipe.seed + 1), torch.enable_grad(), ExitStack() as hooks:
+    with seeded(recipe.seed + 1), torch.enable_grad(), ExitStack() as stack:
+        if not circuits or plan.num_qubits < 10:
+            stack.enter_context(one_thread())
         for layer in circuits if recipe.circuit_noise else ():
-            hooks.enter_context(layer.register_forward_hook(as_on_a_device))
+            stack.enter_context(layer.register_forward_hook(as_on_a_device))
         history = train(
             network,
             optimizer,

@@ -31,6 +31,7 @@ COLUMNS = [
     "upper",
     "alarm",
 ]
+NORMAL = ("ok", "", "", "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,11 @@ def summarise(
         }
         rows.append({"status": "bad row"} if dead.all() else row)
     return rows
+
+
+def condition(row: dict[str, Any]) -> tuple[str, ...]:
+    """The status, dead channels, suspect and alarm of a result; a change in them is news."""
+    return tuple(row.get(column, "") for column in ("status", "dead", "suspect", "alarm"))
 
 
 class Monitor:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..extras import need
-from .monitor import Batch, Monitor, summarise
+from .monitor import NORMAL, Batch, Monitor, condition, summarise
 
 MAX_REQUEST_BYTES = 1 << 20
 MAX_VALUES = 2_000_000
@@ -31,13 +31,15 @@ class Recent:
         self._rows: deque[dict[str, Any]] = deque(maxlen=_HISTORY)
         self._events: deque[dict[str, Any]] = deque(maxlen=20)
         self._count, self._field = 0, None
+        self._condition: tuple[str, ...] = NORMAL
 
     def add(self, batch: Batch) -> None:
         """Take in a batch."""
         with self._lock:
             for index, row in enumerate(batch.rows):
-                if row["status"] != "ok" or row.get("alarm"):
+                if (now := condition(row)) != self._condition:
                     self._events.appendleft(row)
+                    self._condition = now
                 if len(batch.rows) - index <= _HISTORY:
                     self._rows.append(row | {"readings": _plain(batch.readings[index])})
             self._count, self._field = (

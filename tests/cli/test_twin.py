@@ -151,3 +151,12 @@ def test_fit_on_an_ansys_result(qtwin, real_data):
         "twin fit -o m.qtwin --sensor-noise 0.001 sensors.csv", path
     )
     assert len(QMLPRegressor.load("m.qtwin").mesh_.points) == 393
+
+
+def test_fit_can_skip_incomplete_rows(qtwin, files):
+    files[0].mask(files[0].index.to_series() < 3, axis=0).to_csv(
+        "gaps.csv", index=False, na_rep="NAN"
+    )
+    printed = qtwin("twin fit gaps.csv y.csv -o m.qtwin --epochs 1 --skip-missing")
+    assert "Skipping 3 of 120" in printed
+    assert "117 cases" in printed

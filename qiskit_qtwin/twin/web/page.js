@@ -32,12 +32,12 @@ function drawStructure(field) {
     colorbar: { thickness: 12, len: 0.8, exponentformat: "e", title: { text: asText(unitOf(model.outputs[0])) } },
   };
   const look = model.edges.length ? { mode: "lines", line: { ...paint, width: 5 } } : { mode: "markers", marker: { ...paint, size: 3 } };
-  const scene = { aspectmode: "manual", aspectratio: {}, camera: { eye: { x: 0.5, y: -2.2, z: 0.7 } } };
+  const scene = { aspectmode: "manual", aspectratio: {}, camera: { eye: { x: 0.25, y: -2.3, z: 0.8 } } };
   const slender = spans.filter(([low, high]) => high - low > 0.3 * extent).length === 1;
   spans.forEach(([low, high], axis) => {
     const margin = 0.06 * extent;
     scene[`${"xyz"[axis]}axis`] = { visible: false, range: [low - margin, high + margin] };
-    scene.aspectratio["xyz"[axis]] = ((slender ? 4.5 : 1.4) * (high - low + 2 * margin)) / extent;
+    scene.aspectratio["xyz"[axis]] = ((slender ? 4 : 1.4) * (high - low + 2 * margin)) / extent;
   });
   const trace = { type: "scatter3d", x, y, z, hoverinfo: "skip", ...look };
   return Plotly.react("structure", [trace], { scene, uirevision: 1, margin: { l: 0, r: 0, t: 0, b: 0 } }, options);
