@@ -17,6 +17,8 @@ def _ellipsoid(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     radii = np.exp(rng.uniform(np.log(1.3), np.log(4)) + rng.normal(0, 0.2, 3))
     if rng.random() < 0.5:
         radii = rng.uniform([0.6, 2.5, 3], [1.5, 6, 8])
+    elif rng.random() < 0.12:  # A few large ones, or a wide void would pass for a surface.
+        radii = rng.uniform(4, 9, 3)
     local = np.einsum("ij,j...->i...", Rotation.random(rng=rng).as_matrix(), offsets)
     distance = np.linalg.norm(local / radii[:, None, None, None], axis=0)
     return distance < 1, 0.5 ** (distance ** rng.choice([2, 2, 2, 3, 6]))
