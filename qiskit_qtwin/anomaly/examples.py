@@ -11,14 +11,15 @@ _STAMP = 25
 _NUM_SHAPES = 400
 
 
-def _ellipsoid(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _ellipsoid(
+    rng: np.random.Generator, radii: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """A pore or a crack, and its grey profile, which is anything from Gaussian to sharp."""
     offsets = np.indices((_STAMP,) * 3) - _STAMP // 2 + rng.uniform(-0.5, 0.5, (3, 1, 1, 1))
-    radii = np.exp(rng.uniform(np.log(1.3), np.log(4)) + rng.normal(0, 0.2, 3))
-    if rng.random() < 0.5:
-        radii = rng.uniform([0.6, 2.5, 3], [1.5, 6, 8])
-    elif rng.random() < 0.12:  # A few large ones, or a wide void would pass for a surface.
-        radii = rng.uniform(4, 9, 3)
+    if radii is None:
+        radii = np.exp(rng.uniform(np.log(1.3), np.log(4)) + rng.normal(0, 0.2, 3))
+        if rng.random() < 0.5:
+            radii = rng.uniform([0.6, 2.5, 3], [1.5, 6, 8])
     local = np.einsum("ij,j...->i...", Rotation.random(rng=rng).as_matrix(), offsets)
     distance = np.linalg.norm(local / radii[:, None, None, None], axis=0)
     return distance < 1, 0.5 ** (distance ** rng.choice([2, 2, 2, 3, 6]))
@@ -58,6 +59,11 @@ class Examples:
             for shape, profile in shapes
             if shape.any()
         ]
+        # A wide void looks much like a surface, so it needs examples of its own.
+        self._voids = []
+        for radius in np.linspace(5, 10, 40):
+            shape, _ = _ellipsoid(rng, radius * rng.uniform(0.8, 1.1, 3))
+            self._voids.append((shape, ndimage.gaussian_filter(shape.astype(np.float32), 0.8)))
         self._sites = self._pick_sites([p.material & p.trained for p in pieces])
         self._defects = self._pick_sites([p.mask & p.trained for p in pieces])
 
@@ -73,8 +79,6 @@ class Examples:
 
     def _contrast(self) -> float:
         rng = self._rng
-        if rng.random() < 0.1:  # However faint the known defects are, a void must be found too.
-            return -rng.uniform(6, 25)
         if self._contrasts:
             return self._contrasts[rng.integers(len(self._contrasts))] * rng.uniform(0.7, 1.3)
         return np.exp(rng.uniform(0, np.log(8))) * rng.choice([-1, -1, -1, 1])
@@ -94,9 +98,11 @@ class Examples:
                 tuple(map(slice, start, stop)),
                 tuple(map(slice, start - low, stop - low)),
             )
-            stamp = self._stamps[rng.integers(len(self._stamps))]
+            void = rng.random() < 0.1  # However faint the known defects, a void must be found too.
+            stamps = self._voids if void and rng.random() < 0.15 else self._stamps
+            stamp = stamps[rng.integers(len(stamps))]
             shape, profile = (np.flip(part.transpose(order), flips)[source] for part in stamp)
-            contrast = self._contrast()
+            contrast = -rng.uniform(6, 25) if void else self._contrast()
             voxels[target] += contrast * profile * material[target]
             mask[target] |= shape & material[target]
 

@@ -14,25 +14,26 @@ from pathlib import Path
 import numpy as np
 
 from ..extras import MissingExtra
-from . import volume_formats as formats
+from .scan_formats import containers, medical, tiff
+from .scan_formats.common import Slices, raw_volume
 from .tables import natural_order
 from .volume import Geometry, RawFile, Volume, check_volume
 
 _IN_MEMORY_BYTES = 64 << 20
 _BY_ENDING = {
-    (".tif", ".tiff"): formats.open_tiff,
-    (".nii", ".nii.gz"): formats.open_nifti,
-    (".nrrd", ".nhdr"): formats.open_nrrd,
-    (".mha", ".mhd", ".dcm"): formats.open_itk,
+    (".tif", ".tiff"): tiff.open_tiff,
+    (".nii", ".nii.gz"): medical.open_nifti,
+    (".nrrd", ".nhdr"): medical.open_nrrd,
+    (".mha", ".mhd", ".dcm"): medical.open_itk,
 }
 _CONTAINERS = {
-    (".h5", ".hdf5", ".hdf", ".nxs"): formats.open_hdf5,
-    (".zarr",): formats.open_zarr,
-    (".npy", ".npz"): formats.open_numpy,
+    (".h5", ".hdf5", ".hdf", ".nxs"): containers.open_hdf5,
+    (".zarr",): containers.open_zarr,
+    (".npy", ".npz"): containers.open_numpy,
 }
 
 
-def _open_folder(folder: Path) -> formats.Slices:
+def _open_folder(folder: Path) -> Slices:
     files = sorted(
         (p for p in folder.iterdir() if p.is_file() and p.name[0] != "."), key=natural_order
     )
@@ -47,9 +48,9 @@ def _open_folder(folder: Path) -> formats.Slices:
         steps = [after - before for before, after in pairwise(counts[-1])] if counts else []
         if len(set(steps)) > 1:
             raise ValueError(f"{folder} has a missing slice after {tiffs[np.argmax(steps)].name}.")
-        return formats.open_tiff_slices(tiffs)
+        return tiff.open_tiff_slices(tiffs)
     if dicoms := [path for path in files if path.suffix.lower() == ".dcm" or _is_dicom(path)]:
-        return formats.open_dicom_series(dicoms)
+        return medical.open_dicom_series(dicoms)
     raise ValueError(f"{folder} holds no TIFF or DICOM slices.")
 
 
@@ -67,10 +68,10 @@ def _open_raw(path: Path, shape: Sequence[int] | None, dtype: str | None) -> Vol
             f"{path} has {path.stat().st_size:,} bytes, which is not {shape} voxels of "
             f"{dtype or 'uint8'}. It is truncated, or the shape or the type is another."
         )
-    return formats.raw_volume(path, shape, dtype or "uint8", 0, Geometry())
+    return raw_volume(path, shape, dtype or "uint8", 0, Geometry())
 
 
-def _gather(slices: formats.Slices, path: Path) -> Volume:
+def _gather(slices: Slices, path: Path) -> Volume:
     """Read every slice once: into memory if they are few, and else into a temporary file."""
     shape, planes = slices.shape, iter(slices.planes)
     check_volume(shape, float, path)
@@ -91,9 +92,7 @@ def _gather(slices: formats.Slices, path: Path) -> Volume:
             file.write(plane.tobytes())
     if count != shape[0]:
         raise ValueError(f"{path} is truncated: it has {count} slices of {shape[0]}.")
-    volume = replace(
-        formats.raw_volume(copy, shape, first.dtype, 0, slices.geometry), source=str(path)
-    )
+    volume = replace(raw_volume(copy, shape, first.dtype, 0, slices.geometry), source=str(path))
     weakref.finalize(volume.read, scratch.cleanup)
     return replace(volume, read=np.asarray(volume).__getitem__) if small else volume
 
