@@ -10,15 +10,10 @@ from scipy import ndimage, sparse
 from .calibration import Calibration
 
 # The columns of a part: a defect, or as much of it as lies in one tile.
-_LOW, _HIGH, _SUMS, _COUNT, _PROBABILITY, _UNCERTAINTY, _WIDTH = (
-    slice(3),
-    slice(3, 6),
-    slice(6, 9),
-    9,
-    10,
-    11,
-    12,
-)
+_LOW, _HIGH, _SUMS = slice(3), slice(3, 6), slice(6, 9)
+_COUNT, _PROBABILITY, _UNCERTAINTY, _WIDTH = range(9, 13)
+# Voxels this far apart along each axis belong to one defect; a thin crack scores in patches.
+_GAP = 3
 # Findings are listed from this probability on, even if they are not flagged.
 _LISTED = 0.25
 _SURE = 0.9
@@ -28,11 +23,12 @@ _STEADY = 0.1
 def find_parts(
     scores: np.ndarray, draws: np.ndarray, calibration: Calibration, corner: Sequence[int]
 ) -> np.ndarray:
-    """A row for each group of touching voxels that score high enough to be listed."""
+    """A row for each group of nearby voxels that score high enough to be listed."""
     found = scores >= min(_LISTED, calibration.threshold)
     if not found.any():
         return np.empty((0, _WIDTH))
-    labels, _ = ndimage.label(found, np.ones((3, 3, 3)))
+    labels, _ = ndimage.label(ndimage.maximum_filter(found, _GAP), np.ones((3, 3, 3)))
+    labels *= found
     parts = []
     for index, box in enumerate(ndimage.find_objects(labels), start=1):
         own = labels[box] == index
@@ -56,12 +52,12 @@ def _groups(parts: np.ndarray, side: int) -> np.ndarray:
     low, high = parts[:, _LOW], parts[:, _HIGH]
     links: list[tuple[Any, Any]] = [(index, index) for index in range(len(parts))]
     for axis in range(3):
-        for face in np.unique(low[low[:, axis] % side == 0, axis]):
-            above = np.flatnonzero(low[:, axis] == face)
-            for index in np.flatnonzero(high[:, axis] == face - 1):
-                meet = ((low[above] <= high[index] + 1) & (high[above] >= low[index] - 1)).all(
-                    axis=1
-                )
+        tile, offset = np.divmod(low[:, axis], side)
+        for face in np.unique(tile[offset < _GAP]) * side:
+            above = np.flatnonzero((tile * side == face) & (offset < _GAP))
+            for index in np.flatnonzero((face - _GAP <= high[:, axis]) & (high[:, axis] < face)):
+                near = (low[above] <= high[index] + _GAP) & (high[above] >= low[index] - _GAP)
+                meet = near.all(axis=1)
                 links += [(index, other) for other in above[meet]]
     graph = sparse.coo_array((np.ones(len(links)), np.transpose(links)))
     return sparse.csgraph.connected_components(graph, directed=False)[1]

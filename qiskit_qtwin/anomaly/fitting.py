@@ -87,7 +87,7 @@ def calibrate(
 ) -> Calibration:
     """Platt scaling on the held-out blocks, with made-up defects if they have too few real ones."""
     blocks = np.concatenate(
-        [_held_out_blocks(p, scorer.mean_logits(p.voxels), p.mask) for p in pieces]
+        [_held_out_blocks(p, scorer.mean_logits(p.voxels, p.air), p.mask) for p in pieces]
     )
     good = blocks[blocks[:, 1] == 0]
     if not len(good):
@@ -99,7 +99,7 @@ def calibrate(
             examples.add_defects(
                 voxels, mask, piece.material, math.ceil(voxels.size / BLOCK**3 / 2)
             )
-            made_up.append(_held_out_blocks(piece, scorer.mean_logits(voxels), mask))
+            made_up.append(_held_out_blocks(piece, scorer.mean_logits(voxels, piece.air), mask))
         bad = np.concatenate([rows[rows[:, 1] == 1] for rows in made_up])
         bad[:, 2] = good[:, 2].sum() * _ASSUMED_SHARE / (1 - _ASSUMED_SHARE) / max(len(bad), 1)
         normal = good[:, 0] <= alarm_level(good[:, 0], 1e-3, all_good=masked)

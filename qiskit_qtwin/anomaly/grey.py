@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 _CELL = 4
 _MOST_SLABS = 12
@@ -89,3 +90,21 @@ def measure_grey(volume: Any) -> GreyScale:
         level, spread = values.mean(), values.std()
     spread = max(spread, 0.01 * cells.std())
     return GreyScale(float(level), float(spread), float((air - level) / spread))
+
+
+def open_air(scaled: np.ndarray, air: float) -> np.ndarray:
+    """The air that reaches a face of this box, as a channel does, and two voxels of its rim."""
+    dark = scaled < 0.6 * air
+    if not dark.any():
+        return dark
+    labels, count = ndimage.label(dark)
+    reaches = np.zeros(count + 1, bool)
+    for axis in range(3):
+        reaches[labels.take([0, -1], axis)] = True
+    reaches[0] = False
+    near = reaches[labels]
+    for axis in (0, 0, 1, 1, 2, 2):
+        view = near.swapaxes(0, axis)
+        view[1:] |= view[:-1]
+        view[:-1] |= view[1:]
+    return near

@@ -17,11 +17,12 @@ ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
 REACH = 16
 """No output depends on a voxel farther away than this."""
 _RARE = -4.0
+_DARKEST = -8.0
 
 
 def compress(scans: Tensor) -> Tensor:
-    """Keep faint contrast linear, and bring the far darker air into range."""
-    return 3 * torch.asinh(scans / 3)
+    """Keep faint contrast linear. Air is all one level, however low the scan's noise is."""
+    return 3 * torch.asinh(scans.clamp(min=_DARKEST) / 3)
 
 
 class _Unit(nn.Module):

@@ -25,6 +25,7 @@ class Piece:
         material: Where a defect could be.
         real: False on the padding.
         trained: Whether the network may learn from each voxel; the others are for calibration.
+        air: The level of the air.
     """
 
     voxels: np.ndarray
@@ -32,6 +33,7 @@ class Piece:
     material: np.ndarray
     real: np.ndarray
     trained: np.ndarray
+    air: float
 
 
 def _boxes(
@@ -58,7 +60,7 @@ def _cut(volume: Any, mask: Any, voxels: float, rng: np.random.Generator) -> Ite
         scaled, marked = (np.pad(part, widths, "symmetric") for part in (scaled, marked))
         material = ndimage.uniform_filter(scaled, 5) > 0.3 * grey.air
         if material.mean() > 0.05 or len(boxes) == 1:
-            yield Piece(scaled, marked, material, real, real.copy())
+            yield Piece(scaled, marked, material, real, real.copy(), grey.air)
             if not (wanted := wanted - 1):
                 return
 

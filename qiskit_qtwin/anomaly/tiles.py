@@ -13,10 +13,11 @@ from ..nn.training import seeded
 from .blocks import by_block, pad_to_blocks
 from .calibration import Calibration
 from .defects import find_parts
-from .grey import GreyScale
+from .grey import GreyScale, open_air
 from .networks import REACH, compress
 
 SIDE = 128
+_NO_DEFECT = -12.0
 Box = tuple[slice, ...]
 # A draw borrows the model's parameters and torch's generator, so threads take turns.
 _drawing = threading.Lock()
@@ -39,7 +40,7 @@ class Tile(NamedTuple):
 
 
 def tiles_of(shape: tuple[int, ...]) -> list[Tile]:
-    """Tiles that cover a scan. Their results are those of one pass over all of it."""
+    """Tiles that cover a scan. The network sees in each what it would see in one whole pass."""
     axes = []
     for size in shape:
         starts = range(0, size, SIDE) if size > SIDE + 2 * REACH else [0]
@@ -66,7 +67,7 @@ class Scorer:
     samples: int
     calibration: Calibration = field(default_factory=Calibration)
 
-    def draws(self, scaled: np.ndarray, inner: Box) -> np.ndarray:
+    def draws(self, scaled: np.ndarray, air: float, inner: Box) -> np.ndarray:
         """The voxel logits of ``inner`` under each draw."""
         scans = compress(torch.from_numpy(pad_to_blocks(scaled)))[None, None]
         logits = []
@@ -74,18 +75,18 @@ class Scorer:
             for index in range(self.posterior.count_draws(self.samples)):
                 with seeded(index), self.posterior.drawn(index) as network:
                     logits.append(network.logits(scans)[0, 0].numpy()[inner])
-        return np.stack(logits)
+        return np.where(open_air(scaled, air)[inner], _NO_DEFECT, np.stack(logits))
 
-    def mean_logits(self, scaled: np.ndarray) -> np.ndarray:
+    def mean_logits(self, scaled: np.ndarray, air: float) -> np.ndarray:
         """The mean over the draws, for a whole scan in memory."""
         logits = np.empty_like(scaled)
         for tile in tiles_of(scaled.shape):
-            logits[tile.core] = self.draws(scaled[tile.context], tile.inner).mean(axis=0)
+            logits[tile.core] = self.draws(scaled[tile.context], air, tile.inner).mean(axis=0)
         return logits
 
     def score(self, voxels: np.ndarray, grey: GreyScale, tile: Tile) -> TileResult:
         """The result of a tile, from the voxels of its context."""
-        draws = self.draws(grey.apply(voxels), tile.inner)
+        draws = self.draws(grey.apply(voxels), grey.air, tile.inner)
         mean = draws.mean(axis=0)
         blocks = np.array([by_block(logits, np.max, -np.inf) for logits in (*draws, mean)])
         scores = self.calibration.probability(mean)

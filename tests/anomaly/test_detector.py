@@ -9,10 +9,18 @@ import torch
 from distributed import Client, LocalCluster
 
 from qiskit_qtwin import run_on
-from qiskit_qtwin.anomaly import AnomalyDetector, GreyRule, block_labels, block_metrics, tiles
+from qiskit_qtwin.anomaly import (
+    AnomalyDetector,
+    GreyRule,
+    block_labels,
+    block_metrics,
+    inspection,
+    tiles,
+)
 from qiskit_qtwin.anomaly.blocks import by_block
 from qiskit_qtwin.anomaly.calibration import alarm_level
 from qiskit_qtwin.anomaly.fitting import METHODS
+from qiskit_qtwin.anomaly.grey import measure_grey, open_air
 from qiskit_qtwin.anomaly.networks import ARCHITECTURES
 from qiskit_qtwin.datasets import make_scans
 
@@ -60,6 +68,14 @@ def test_a_pore_in_an_edge_block_is_found_and_measured(detector):
     assert detector.inspect(volume).probability[1, 1, 3] > 0.9
 
 
+def test_channels_are_open_air_and_voids_are_not():
+    scaled = np.zeros((30, 30, 30))
+    scaled[:20, 5:8, 5:8] = scaled[10:20, 15:25, 15:25] = -10
+    expected = np.zeros(scaled.shape, bool)
+    expected[:22, 3:10, 3:10] = True
+    np.testing.assert_array_equal(open_air(scaled, -10), expected)
+
+
 def test_bit_depth_does_not_matter(detector, scans):
     volume = scans[0][6]
     found = detector.inspect(volume)
@@ -81,6 +97,8 @@ def test_the_quick_path_is_the_network(detector):
 @pytest.fixture
 def long_scan(scans, detector, monkeypatch):
     volume = np.block([[[scans[0][5]], [scans[0][6]]], [[scans[0][7]], [scans[0][4]]]])[7:, :99]
+    # Whether air is open can depend on the tile, which is not what these tests are about.
+    monkeypatch.setattr(inspection, "measure_grey", lambda v: measure_grey(v)._replace(air=-np.inf))
     expected = detector.inspect(volume)
     monkeypatch.setattr(tiles, "SIDE", 32)
     return volume, expected

@@ -57,8 +57,8 @@ def beside_peers(specifications):
             contenders[dtype, 0] = step = ours(parts, *values)
             builders = [peers.tensorcircuit_jax, *double_only * (dtype == np.float64)]
             for column, build in enumerate(builders, start=1):
-                # Backpropagation holds every intermediate state, which is many gigabytes here.
-                if int(n) > 12 and build in (peers.tensorcircuit_jax, peers.default_qubit):
+                # It holds every intermediate state, which is many gigabytes here.
+                if int(n) > 12 and build is peers.default_qubit:
                     continue
                 contenders[dtype, column] = build(gates, int(n), *values)
                 np.testing.assert_allclose(contenders[dtype, column](), step(), atol=2e-3)
