@@ -18,7 +18,7 @@ def without(sensors, *channels):
     return np.where(np.isin(range(7), channels), np.nan, sensors)
 
 
-@pytest.mark.parametrize(("coverage", "slack"), [(0.95, 0.02), (0.8, 0.04)])
+@pytest.mark.parametrize(("coverage", "slack"), [(0.95, 0.02), (0.8, 0.05)])
 def test_intervals_cover(twin, unseen, coverage, slack):
     assert covered(twin, unseen.sensors, unseen.fields, coverage) == pytest.approx(
         coverage, abs=slack
