@@ -44,7 +44,7 @@ def _bind(loader: QuantumCircuit, angles: np.ndarray, vector: np.ndarray) -> Qua
 def unary_loader(
     num_qubits: int, loader: str = "parallel", *, parameter_prefix: str = "x"
 ) -> QuantumCircuit:
-    """An X and n − 1 RBS gates that prepare Σ xⱼ|eⱼ⟩/‖x‖, where |eⱼ⟩ excites qubit j.
+    """An X and n − 1 RBS gates that prepare Σ xⱼ|eⱼ⟩/‖x‖, where ``|eⱼ⟩`` excites qubit j.
 
     Bind it with ``linalg.loader_angles(x, loader)``.
 
@@ -61,7 +61,7 @@ def unary_loader(
 
 
 def unary_state(vector: ArrayLike, loader: str = "parallel") -> QuantumCircuit:
-    """``unary_loader`` bound to ``vector``. A zero vector gives |e₀⟩."""
+    """``unary_loader`` bound to ``vector``. A zero vector gives ``|e₀⟩``."""
     vector = _one_vector(vector)
     return _bind(unary_loader(len(vector), loader), loader_angles(vector, loader), vector)
 

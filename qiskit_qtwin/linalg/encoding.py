@@ -20,7 +20,7 @@ def _walsh_mean(values: np.ndarray) -> np.ndarray:
 def amplitude_angles(vector: ArrayLike) -> np.ndarray:
     """Parameter values of ``amplitude_feature_map`` that prepare vector/‖vector‖, signs included.
 
-    The vector is padded with zeros to a power of two. A zero vector gives |0…0⟩.
+    The vector is padded with zeros to a power of two. A zero vector gives ``|0…0⟩``.
     """
     amplitudes = pad_to_power_of_two(real_array(vector, "amplitudes")) + 0.0  # No −0.0.
     levels = []

@@ -66,7 +66,7 @@ class MergeRBS(TransformationPass):
 
 
 class DropUnusedRBS(TransformationPass):
-    """Drop RBS gates that act on |00⟩ or, in a circuit that measures, reach no measurement."""
+    """Drop RBS gates that act on ``|00⟩`` or, in a circuit that measures, reach no measurement."""
 
     def run(self, dag: DAGCircuit) -> DAGCircuit:
         """Run the pass."""

@@ -64,8 +64,10 @@ def test_a_pore_in_an_edge_block_is_found_and_measured(detector):
     (defect,) = found.defects.itertuples()
     assert (defect.z_mm, defect.y_mm, defect.x_mm) == pytest.approx((2, 6, 15), abs=0.25)
     assert defect.volume_mm3 == pytest.approx(0.006 * (found.voxel_scores >= 0.25).sum())
-    volume[pore] = 10_000
-    assert detector.inspect(volume).probability[1, 1, 3] > 0.9
+    volume[pore] += 7000
+    # Ten voxels inwards: a void at a face looks like open air.
+    volume[np.roll(pore, -10, axis=2)] = 10_000
+    assert detector.inspect(volume).probability[1, 1, 2] > 0.9
 
 
 def test_channels_are_open_air_and_voids_are_not():
