@@ -79,11 +79,11 @@ class ConvAutoencoder(nn.Module):
         self.rise = _Unit(up, coarse, fine, 2)
         self.decode = _Unit(down, fine, fine, 3)
         # Never orthogonal: neighbouring voxels need nearly the same filter.
-        self.head = nn.ConvTranspose3d(fine, 2, 2, stride=2)
-        assert self.head.bias is not None
+        head: Any = nn.ConvTranspose3d(fine, 2, 2, stride=2)
         with torch.no_grad():
-            self.head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
-            self.head.bias.copy_(torch.tensor([0, _RARE]))
+            head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
+            head.bias.copy_(torch.tensor([0, _RARE]))
+        self.head = head
 
     def _features(self, scans: Tensor) -> Tensor:
         skip = self.encode(
