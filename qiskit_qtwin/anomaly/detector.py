@@ -164,7 +164,8 @@ class AnomalyDetector(BaseEstimator):
             folder = (scratch := tempfile.TemporaryDirectory(prefix="qtwin-")).name
         if folder is not None:
             (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
-        name = model_checksum(*self._parts())
+        # Only tiles kept in a folder need the model's name.
+        name = model_checksum(*self._parts()) if folder else ""
         if ROUTED_CALL.get():
             if client:
                 raise ValueError("A run on a backend cannot also be spread over a Dask cluster.")
