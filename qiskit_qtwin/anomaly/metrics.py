@@ -65,8 +65,9 @@ class GreyRule:
         rows = slice(None) if where is None else np.ravel(where)
         labels = np.concatenate([block_labels(mask).ravel() for mask in masks])[rows]
         features = np.concatenate([self.features(volume) for volume in volumes])[rows]
-        self.model_ = make_pipeline(StandardScaler(), LogisticRegression(C=100)).fit(
-            features, labels
+        # Heavy samples make the penalty slight, whatever name scikit-learn gives its strength.
+        self.model_ = make_pipeline(StandardScaler(), LogisticRegression()).fit(
+            features, labels, logisticregression__sample_weight=np.full(len(labels), 100.0)
         )
         return self
 

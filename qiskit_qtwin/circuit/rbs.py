@@ -35,6 +35,10 @@ class RBSGate(Gate):
         c, s = math.cos(self.params[0]), math.sin(self.params[0])
         return np.array([[1, 0, 0, 0], [0, c, -s, 0], [0, s, c, 0], [0, 0, 0, 1]], dtype or complex)
 
+    def __eq__(self, other: object) -> bool:
+        # The stock comparison builds both definitions, and the transpiler compares often.
+        return isinstance(other, RBSGate) and RYGate(*self.params) == RYGate(*other.params)
+
     def inverse(self, annotated: bool = False) -> "RBSGate":
         """RBS(−θ)."""
         return RBSGate(-self.params[0])

@@ -1,5 +1,7 @@
 """The ``qtwin`` command. Each command imports what it needs, so that ``--help`` is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -21,6 +23,10 @@ app.add_typer(demo.app, name="demo")
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and report bad input in one line."""
+    if arguments is None:
+        # Our own process: collecting among the objects of torch's import costs a quarter of it.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="qtwin")
     except (ValueError, OSError, FloatingPointError, MemoryError, JobError, MissingExtra) as error:

@@ -19,7 +19,9 @@ def _stack(tables: list[Table], allow_missing: bool = False) -> pd.DataFrame:
         [table.complete(allow_missing=allow_missing) for table in (first, *alike)],
         ignore_index=True,
     )
-    stacked.attrs["units"] = {name: first.units[name] for name in stacked if name in first.units}
+    stacked.attrs["units"] = {
+        name: first.units[name] for name in first.names or () if name in first.units
+    }
     return stacked
 
 

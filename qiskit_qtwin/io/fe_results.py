@@ -70,16 +70,15 @@ class FEResults:
 
 def _listing(text: str, path: Path) -> _Case:
     """A PRNSOL listing. Page headers repeat, and a minus sign may take the place of a space."""
-    rows = {
-        int(m[1]): _NUMBER.findall(m[2]) for m in map(_LISTED_ROW.fullmatch, text.splitlines()) if m
-    }
+    listed = list(filter(None, map(_LISTED_ROW.fullmatch, text.splitlines())))
+    rows = {int(row[1]): _NUMBER.findall(row[2]) for row in listed}
     counts = [len(row) for row in rows.values()]
     if not rows or len(set(counts)) > 1:
         raise ValueError(f"{path} is a listing that is empty, cut short or has blank cells.")
-    if len(rows) != sum(map(bool, map(_LISTED_ROW.fullmatch, text.splitlines()))):
+    if len(rows) != len(listed):
         raise ValueError(f"{path} lists a node twice; save one result in each file.")
     header, item = (
-        re.search(r"^\s*NODE\s+([A-Z].*)", text, re.MULTILINE),
+        re.search(r"(?:^|[\r\n])\s*NODE\s+([A-Z][^\r\n]*)", text),
         re.search(r"PRINT (\w+)", text),
     )
     names = header[1].split() if header else _UNLABELLED.get(item[1] if item else "", [])

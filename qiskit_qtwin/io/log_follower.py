@@ -5,11 +5,11 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from .text_layout import SAMPLE_LINES, NoNumbers, TextLayout, find_layout, split_line
+from .text_layout import NoNumbers, TextLayout, find_layout, sample_lines, split_line
 from .text_table import decode
 
 _BYTES_AT_ONCE = 1 << 17
@@ -45,30 +45,39 @@ def _continues(path: Path, position: Position) -> bool:
         return _mark(file, position.offset) == position.mark
 
 
-def _read(path: Path, position: Position, finished: bool) -> Lines | None:
+@lru_cache(maxsize=4)
+def _layout(head: bytes, source: str) -> TextLayout:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise ValueError(f"{source} is UTF-16; a live log must be UTF-8 or a one-byte encoding.")
+    return find_layout(_texts(head, source), source)
+
+
+def _texts(data: bytes, source: str) -> list[str]:
+    return decode(data.replace(b"\0", b"?").replace(b"\r", b""), source).split("\n")
+
+
+def _read(path: Path, most: int, position: Position, finished: bool) -> Lines | None:
     """The next whole lines. Only in a ``finished`` file does a last line count without its end."""
     with path.open("rb") as file:
-        inode, head = os.fstat(file.fileno()).st_ino, b"".join(islice(file, SAMPLE_LINES))
+        inode, head = os.fstat(file.fileno()).st_ino, b"".join(sample_lines(file))
         if position.offset and _mark(file, position.offset) != position.mark:
             return None  # It was rotated just now.
         file.seek(position.offset)
         data = file.read(_BYTES_AT_ONCE) + file.readline(_BYTES_AT_ONCE << 4)
         if not finished and len(data) < _BYTES_AT_ONCE << 4:
             data, head = (part[: part.rfind(b"\n") + 1] for part in (data, head))
+        if len(parts := data.split(b"\n", most)) > most:
+            data = data.removesuffix(parts[-1])
         end = position.offset + len(data)
         after = Position(inode, end, _mark(file, end), position.line + data.count(b"\n"))
     if not data:
         return None
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise ValueError(f"{path} is UTF-16; a live log must be UTF-8 or a one-byte encoding.")
     try:
-        layout = find_layout(decode(head.replace(b"\0", b"?"), str(path)).split("\n"), str(path))
+        layout = _layout(head, str(path))
     except NoNumbers:
         return None
-    texts = decode(data.replace(b"\0", b"?").replace(b"\r", b""), str(path)).split("\n")
-    numbered = enumerate(
-        (split_line(text[:100_000], layout.separator) for text in texts), start=position.line + 1
-    )
+    split = (split_line(text, layout.separator) for text in _texts(data, str(path)))
+    numbered = enumerate(split, start=position.line + 1)
     rows = [(line, cells) for line, cells in numbered if line > layout.first and any(cells)]
     return Lines(rows, layout, after)
 
@@ -79,26 +88,29 @@ def _rotated(path: Path) -> list[Path]:
     return sorted(found, key=lambda file: file.stat().st_mtime_ns)
 
 
-def read_new(path: Path, position: Position) -> Lines | None:
-    """The rows after ``position``, a batch at a time, or None if there are none yet.
+def read_new(path: Path, position: Position, most: int) -> Lines | None:
+    """Up to ``most`` rows after ``position``, or None if there are none yet.
 
     After a rotation, by renaming or by copying and truncating, the old files are finished first.
     """
     try:
         if not position.offset:
-            return _read(path, position, False)
+            return _read(path, most, position, False)
         if path.exists() and path.stat().st_ino == position.inode and _continues(path, position):
-            return _read(path, position, False)
+            return _read(path, most, position, False)
         former = _rotated(path)
         ours = [index for index, file in enumerate(former) if _continues(file, position)]
         if not ours:  # The file was replaced by a longer copy of itself, or the old one is gone.
-            return _read(path, position if _continues(path, position) else Position(), False)
-        if lines := _read(former[ours[-1]], position, path.exists() and path.stat().st_size > 0):
+            return _read(path, most, position if _continues(path, position) else Position(), False)
+        replaced = path.exists() and path.stat().st_size > 0
+        if lines := _read(former[ours[-1]], most, position, replaced):
             return lines
         for later in former[ours[-1] + 1 :]:
-            if _is_named_as_rotated(later, path) and (lines := _read(later, Position(), True)):
+            if _is_named_as_rotated(later, path) and (
+                lines := _read(later, most, Position(), True)
+            ):
                 return lines
-        return _read(path, Position(), False)
+        return _read(path, most, Position(), False)
     except FileNotFoundError:
         return None
 

@@ -10,10 +10,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+_SEPARATORS = re.compile(r"[\s_]+")
+
 
 def name_key(name: str) -> str:
     """What is compared when names are matched: no case, and one kind of separator."""
-    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def _some(names: Iterable[object], most: int = 12) -> str:
@@ -59,6 +61,8 @@ class Table:
                 raise ValueError(
                     f"{self.source} has no header, so no column is named {patterns[0]}."
                 )
+            return self
+        if not (patterns or without):
             return self
         keys, columns = [name_key(name) for name in self.names], []
         for pattern in patterns or ["*"]:

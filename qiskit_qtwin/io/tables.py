@@ -4,17 +4,19 @@ import csv
 import glob
 import re
 import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
 
-from ..extras import need
+from ..extras import MissingExtra, need
 from .atomic import atomic_path, check_writable
+from .columns import table_of
 from .table import Table
+from .text_layout import TextLayout
 from .text_table import decode, parse_text_table
 
 MAX_TEXT_BYTES = 2 << 30
@@ -55,22 +57,38 @@ def _read_numpy(path: Path) -> Table:
     return Table(str(path), np.array(loaded, dtype=np.float64).reshape(len(loaded), -1))
 
 
-def _read_packed(path: Path) -> str:
-    """A spreadsheet's or a Parquet file's cells as CSV, or the text in a zip file."""
-    ending = path.suffix.lower()
-    if ending == ".parquet":
-        need("pyarrow", "tables")
-        table = pd.read_parquet(path)
-        return table.to_csv(index=not isinstance(table.index, pd.RangeIndex))
-    if ending == ".xlsx":
-        need("openpyxl", "tables")
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
-        return max(sheets.values(), key=lambda sheet: sheet.size).to_csv(header=False, index=False)
+def _parquet(path: Path) -> pd.DataFrame:
+    need("pyarrow", "tables")
+    frame = pd.read_parquet(path)
+    if frame.empty:
+        raise ValueError("it holds no rows")
+    if not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.reset_index(allow_duplicates=True)
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+
+
+def _spreadsheet(path: Path) -> str:
+    """The largest sheet as CSV, since it may have a title, units and typed numbers too."""
+    need("python_calamine", "tables")
+    sheets = pd.read_excel(
+        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+    return max(sheets.values(), key=lambda sheet: sheet.size).to_csv(header=False, index=False)
+
+
+def _zipped(path: Path) -> str:
     with zipfile.ZipFile(path) as archive:
         files = [f for f in archive.infolist() if not f.is_dir() and "__MACOSX" not in f.filename]
         if len(files) != 1 or files[0].file_size > MAX_TEXT_BYTES:
             raise ValueError(f"expected one table of up to 2 GiB in it, got {len(files)} files")
         return decode(archive.read(files[0]), str(path))
+
+
+_PACKED: dict[str, Callable[[Path], str | pd.DataFrame]] = {
+    ".parquet": _parquet,
+    ".xlsx": _spreadsheet,
+    ".zip": _zipped,
+}
 
 
 def read_table(path: str | PathLike[str]) -> Table:
@@ -89,13 +107,18 @@ def read_table(path: str | PathLike[str]) -> Table:
         return _read_numpy(path)
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise ValueError(f"{path} is over the 2 GiB limit for tables; save it as .npy.")
-    if path.suffix.lower() not in (".zip", ".xlsx", ".parquet"):
+    if path.suffix.lower() not in _PACKED:
         return parse_text_table(decode(path.read_bytes(), str(path)), str(path))
     try:
-        text = _read_packed(path)
-    except (ValueError, KeyError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        cells = _PACKED[path.suffix.lower()](path)
+    except (MissingExtra, MemoryError):
+        raise
+    except Exception as error:  # Every library has its own, and few say which file.
         raise ValueError(f"{path} cannot be read as {path.suffix} ({error}).") from error
-    return parse_text_table(text, str(path))
+    if isinstance(cells, str):
+        return parse_text_table(cells, str(path))
+    names = [str(name).strip() for name in cells.columns]
+    return table_of(cells, TextLayout(width=len(names), names=names), str(path))
 
 
 def check_table_output(path: str | PathLike[str]) -> None:
@@ -114,13 +137,19 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
+def number_cells(row: np.ndarray, separator: str = ",") -> str:
+    """The shortest text that reads back as the same numbers. What is not finite is ``nan``."""
+    listed = orjson.dumps(np.ascontiguousarray(row), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return listed[1:-1].replace("null", "nan").replace(",", separator)
+
+
 def write_table(
     path: str | PathLike[str],
     values: np.ndarray,
     names: Sequence[str],
     labels: pd.DataFrame | None = None,
 ) -> None:
-    """Write ``values`` atomically. Text has a header, ``labels`` first, and ten digits."""
+    """Write ``values`` atomically. Text has a header, ``labels`` first, and exact numbers."""
     check_table_output(path)
     separator = _OUTPUT_SEPARATORS[Path(path).suffix.lower()]
     labels = pd.DataFrame() if labels is None else labels.astype(object).fillna("")
@@ -132,10 +161,11 @@ def write_table(
         with draft.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=separator).writerow(map(as_text, [*labels, *names]))
             writer = csv.writer(
-                file, delimiter=separator, lineterminator=separator, quoting=csv.QUOTE_NONNUMERIC
+                file, delimiter=separator, lineterminator="", quoting=csv.QUOTE_NONNUMERIC
             )
-            leading, template = labels.to_numpy(), separator.join(["%.10g"] * len(names)) + "\r\n"
+            leading = labels.to_numpy()
             for index, row in enumerate(values):
                 if leading.size:
                     writer.writerow(map(as_text, leading[index]))
-                file.write(template % tuple(row.tolist()))
+                    file.write(separator)
+                file.write(number_cells(row, separator) + "\r\n")

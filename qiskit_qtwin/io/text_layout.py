@@ -3,15 +3,19 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import median_low
+from typing import AnyStr
 
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---"})
 # Loose on purpose: what passes here but is no plain number is reported, not taken for text.
 NUMBER_LIKE = re.compile(r"[-+−(]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eEdD][-+−]?\d+)?[-)]?|[-+]?inf")
 _DECIMAL_COMMA = re.compile(r"[-+−]?(\d*|\d{1,3}([.'\s]\d{3})+),\d+([eE][-+−]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-SAMPLE_LINES = 400
+# The layout is read off this many lines, or off eight or more if they are very long.
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 600_000
 _CATMAN_INVALID = -1e6
 
 
@@ -19,13 +23,13 @@ _CATMAN_INVALID = -1e6
 class TextLayout:
     """``first`` counts the lines above the data. A ``separator`` of " " is any run of blanks."""
 
-    separator: str
-    decimal: str
-    first: int
     width: int
     names: list[str] | None
-    units: list[str]
-    invalid: float | None
+    units: Sequence[str] = ()
+    separator: str = ","
+    decimal: str = "."
+    first: int = 0
+    invalid: float | None = None
 
     def unit(self, column: int) -> str:
         """From the row of units, or else from brackets at the end of the name."""
@@ -38,10 +42,23 @@ class NoNumbers(ValueError):
     """A file has no rows of numbers, or none yet."""
 
 
+def sample_lines(lines: Iterable[AnyStr]) -> list[AnyStr]:
+    """The first lines, as many as ``find_layout`` needs."""
+    sample, size = [], 0
+    for line in islice(lines, _SAMPLE_LINES):
+        sample.append(line)
+        if (size := size + min(len(line), _SAMPLE_CHARACTERS // 8)) >= _SAMPLE_CHARACTERS:
+            break
+    return sample
+
+
 def split_line(line: str, separator: str) -> list[str]:
     """The cells of one line."""
     line = " ".join(line.split()) if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # One endless cell, which is no number.
+        return [line]
     return [cell.strip() for cell in cells]
 
 
@@ -51,7 +68,7 @@ def _numbers(row: list[str]) -> set[int]:
 
 def _separator(lines: list[str]) -> str:
     """The one that splits the last lines and leaves the most digits in numbers."""
-    last = [line for line in lines if any(map(str.isdigit, line))][-10:]
+    last = [line[:5000] for line in lines if any(map(str.isdigit, line))][-10:]
 
     def score(separator: str) -> tuple[int, bool]:
         rows = [split_line(line, separator) for line in last]
@@ -65,7 +82,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _decimal(cells: list[str], separator: str, source: str) -> str:
-    commas = [cell for cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
+    commas = [cell for cell in cells if "," in cell and _DECIMAL_COMMA.fullmatch(cell)]
     if commas and separator != ";" and all(map(_THOUSANDS.fullmatch, commas)):
         raise ValueError(
             f"{source}: the comma in {commas[0]!r} could mark decimals or thousands. "
@@ -98,7 +115,7 @@ def _header(above: list[list[str]], columns: set[int], logger: bool) -> int | No
 
 
 def find_layout(lines: list[str], source: str) -> TextLayout:
-    """Read the layout off the first ``SAMPLE_LINES`` lines.
+    """Read the layout off ``sample_lines``.
 
     Raises:
         ValueError: If they hold no numbers, or a comma is ambiguous.
@@ -144,5 +161,5 @@ def find_layout(lines: list[str], source: str) -> TextLayout:
     width = max(median_low(map(len, body)), len(names or ()))
     names = names and names + [""] * (width - len(names))
     return TextLayout(
-        separator, decimal, first, width, names, units, _CATMAN_INVALID if catman else None
+        width, names, units, separator, decimal, first, _CATMAN_INVALID if catman else None
     )

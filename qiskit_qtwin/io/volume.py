@@ -86,23 +86,28 @@ class RawFile:
 
     def __call__(self, box: tuple[slice, ...]) -> np.ndarray:
         """Copy a box out. Each slice is mapped alone, so the pages it touched are let go."""
-        step = math.prod(self.shape[1:]) * self.dtype.itemsize
-        slices = [
-            np.array(
-                np.memmap(self.path, self.dtype, "r", self.offset + z * step, self.shape[1:])[
-                    box[1:]
-                ]
-            )
-            for z in range(self.shape[0])[box[0]]
-        ]
-        return np.stack(slices).astype(self.dtype.newbyteorder("="), copy=False)
+        spans = [range(size)[side] for size, side in zip(self.shape, box, strict=True)]
+        voxels = np.empty([*map(len, spans)], self.dtype)
+        whole_slices = spans[1:] == [*map(range, self.shape[1:])]
+        with self.path.open("rb", buffering=0) as file:
+            for z, plane in zip(spans[0], voxels, strict=True):
+                if not whole_slices:
+                    plane[:] = self._mapped(file, "r", z)[box[1:]]
+                    continue
+                file.seek(self._start(z))
+                if file.readinto(plane) != plane.nbytes:
+                    raise ValueError(f"{self.path} was cut short while it was being read.")
+        return voxels.astype(self.dtype.newbyteorder("="), copy=False)
+
+    def _start(self, z: int) -> int:
+        return self.offset + z * math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    def _mapped(self, file: Any, mode: Any, z: int) -> np.ndarray:
+        return np.memmap(file, self.dtype, mode, self._start(z), self.shape[1:])
 
     def write(self, box: tuple[slice, ...], values: np.ndarray) -> None:
         """Overwrite a box, and wait until it is on disk."""
-        step = math.prod(self.shape[1:]) * self.dtype.itemsize
         with self.path.open("r+b") as file:
             for z, plane in zip(range(self.shape[0])[box[0]], values, strict=True):
-                np.memmap(file, self.dtype, "r+", self.offset + z * step, self.shape[1:])[
-                    box[1:]
-                ] = plane
+                self._mapped(file, "r+", z)[box[1:]] = plane
             os.fsync(file.fileno())

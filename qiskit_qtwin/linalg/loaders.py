@@ -35,13 +35,14 @@ def loader_tree(size: int, loader: str = "parallel") -> tuple[int, list[tuple[in
 def tree_angles(vector: np.ndarray, gates: list[tuple[int, int]]) -> np.ndarray:
     """The angle of each gate of a tree, for the last axis of ``vector``. Zero loads as e₀."""
     largest = np.abs(vector).max(axis=-1, keepdims=True)
-    amplitudes = vector / np.where(largest > 0, largest, 1) + 0.0  # No −0.0.
-    amplitudes[..., :1] += largest == 0
-    angles = np.empty((*vector.shape[:-1], len(gates)))
+    scaled = vector / np.where(largest > 0, largest, 1) + 0.0  # No −0.0.
+    scaled[..., :1] += largest == 0
+    amplitudes, angles = scaled.T.copy(), np.empty((len(gates), *scaled.T.shape[1:]))
     for index, (excited, fresh) in reversed(list(enumerate(gates))):
-        angles[..., index] = np.arctan2(amplitudes[..., fresh], amplitudes[..., excited])
-        amplitudes[..., excited] = np.hypot(amplitudes[..., fresh], amplitudes[..., excited])
-    return angles
+        moved, stayed = amplitudes[fresh], amplitudes[excited]
+        angles[index] = np.arctan2(moved, stayed)
+        amplitudes[excited] = np.sqrt(moved * moved + stayed * stayed)
+    return angles.T
 
 
 def loader_angles(vector: ArrayLike, loader: str = "parallel") -> np.ndarray:

@@ -3,6 +3,9 @@
 ``flips`` has shape (qubits, 2): the chance of misreading a 0, and of misreading a 1.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 
@@ -23,30 +26,51 @@ def _chance_of_one(bits: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
     return bits * 1.0 if flips is None else (bits - flips[:, 0]) / (1 - flips.sum(axis=1))
 
 
+def _mean_over_shots(statistic: Callable[[np.ndarray], np.ndarray], bits: np.ndarray) -> np.ndarray:
+    """``statistic`` maps rows of bits to rows of numbers. It sees each outcome once, if few can be."""
+    shots, width = bits.shape[-2:]
+    runs = bits.reshape(-1, shots, width)
+    if width > 16 or 1 << width > shots:
+        means = np.array([statistic(run).mean(axis=0) for run in runs])
+    else:
+        places = np.float32(2) ** np.arange(width, dtype=np.float32)
+        values = statistic(np.arange(1 << width)[:, None] >> np.arange(width) & 1 == 1) / shots
+        counts = (np.bincount((run @ places).astype(int), minlength=len(values)) for run in runs)
+        means = np.array([count @ values for count in counts])
+    return means.reshape(*bits.shape[:-2], -1)
+
+
 def parity_means(bits: np.ndarray, supports: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
     """⟨Z…Z⟩ on the qubits that each row of ``supports`` marks, free of readout error."""
-    signs = 1 - 2 * _chance_of_one(bits, flips)
-    return np.stack([signs[..., row].prod(axis=-1).mean(axis=-1) for row in supports], axis=-1)
+
+    def parities(outcomes: np.ndarray) -> np.ndarray:
+        signs = 1 - 2 * _chance_of_one(outcomes, flips)
+        return np.stack([signs[:, row].prod(axis=-1) for row in supports], axis=-1)
+
+    return _mean_over_shots(parities, bits)
+
+
+def _tallies(flips: np.ndarray | None, outcomes: np.ndarray) -> np.ndarray:
+    if flips is None:
+        weights = outcomes.sum(axis=-1, keepdims=True, dtype=np.int32)
+        return np.hstack([outcomes & (weights == 1), weights == np.arange(4)])
+    one = _chance_of_one(outcomes, flips)
+    zero = np.where(one == 1, 1e-30, 1 - one)
+    # The coefficients of Π (zero + t·one), one qubit at a time.
+    powers = np.zeros((4, len(outcomes)))
+    powers[0] = 1
+    for qubit in range(outcomes.shape[1]):
+        powers[1:] = powers[1:] * zero[:, qubit] + powers[:-1] * one[:, qubit]
+        powers[0] *= zero[:, qubit]
+    return np.hstack([powers[0][:, None] * one / zero, powers.T])
 
 
 def unary_tallies(
     bits: np.ndarray, flips: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The share of shots that excite only qubit j; and the shares of Hamming weight 0 to 3."""
-    if flips is None:
-        weights = bits.sum(axis=-1, dtype=np.int32)
-        sectors = np.stack([(weights == weight).mean(axis=-1) for weight in range(4)], axis=-1)
-        return (bits & (weights == 1)[..., None]).mean(axis=-2), sectors
-    one = _chance_of_one(bits, flips)
-    zero = np.where(one == 1, 1e-30, 1 - one)
-    # The coefficients of Π (zero + t·one), one qubit at a time.
-    powers = np.zeros((4, *bits.shape[:-1]))
-    powers[0] = 1
-    for qubit in range(bits.shape[-1]):
-        powers[1:] = powers[1:] * zero[..., qubit] + powers[:-1] * one[..., qubit]
-        powers[0] *= zero[..., qubit]
-    alone = powers[0][..., None] * one / zero
-    return alone.mean(axis=-2), np.moveaxis(powers.mean(axis=-1), 0, -1)
+    means = _mean_over_shots(partial(_tallies, flips), bits)
+    return means[..., :-4], means[..., -4:]
 
 
 def error_floor(sectors: np.ndarray, num_qubits: int) -> np.ndarray:

@@ -4,13 +4,14 @@ Functions of a feature vector z take any leading batch shape.
 """
 
 import math
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 MAX_TERMS = 1 << 16
+_IN_CACHE = 1 << 14
 
 
 def real_array(values: ArrayLike, name: str) -> np.ndarray:
@@ -70,11 +71,13 @@ def polynomial_features(x: ArrayLike, degree: int = 2, *, min_degree: int = 0) -
     """
     x = real_array(x, "inputs")
     factors = _monomials(x.shape[-1], degree, min_degree)
-    extended = np.concatenate([x, np.ones((*x.shape[:-1], 1))], axis=-1)
-    z = extended[..., factors[:, 0]]
-    for column in factors.T[1:]:
-        z *= extended[..., column]
-    return z
+    rows = x.reshape(-1, x.shape[-1])
+    z, step = np.empty((len(factors), len(rows))), max(_IN_CACHE // len(factors), 16)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step].T
+        extended = np.concatenate([part, np.ones((1, part.shape[1]))])
+        z[:, start : start + step] = reduce(np.multiply, (extended[which] for which in factors.T))
+    return z.T.reshape(*x.shape[:-1], len(factors))
 
 
 def spd_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
@@ -109,19 +112,21 @@ def density_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
     return (a * np.eye(size) + b * unit[..., :, None] * unit[..., None, :]) / (a * size + b)
 
 
-def _eigen(matrix: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _spd(matrix: ArrayLike) -> np.ndarray:
     matrix = real_array(matrix, "matrix")
     if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
         raise ValueError(f"Expected a square matrix, got shape {matrix.shape}.")
     tolerance = 1e-6 * np.abs(matrix).max(axis=(-2, -1), keepdims=True)
     if (np.abs(matrix - matrix.swapaxes(-2, -1)) > tolerance).any():
         raise ValueError("Expected a symmetric matrix, but it differs from its transpose.")
-    values, vectors = np.linalg.eigh(matrix)
-    if (values < -tolerance[..., 0]).any() or not tolerance.all():
+    try:
+        np.linalg.cholesky(matrix + tolerance * np.eye(matrix.shape[-1]))
+    except np.linalg.LinAlgError:
+        least = np.linalg.eigvalsh(matrix).min()
         raise ValueError(
-            f"Expected a positive definite matrix, got an eigenvalue of {values.min():.3g}."
-        )
-    return values.clip(min=0), vectors
+            f"Expected a positive definite matrix, got an eigenvalue of {least:.3g}."
+        ) from None
+    return matrix
 
 
 def density_matrix_of(matrix: ArrayLike) -> np.ndarray:
@@ -130,8 +135,8 @@ def density_matrix_of(matrix: ArrayLike) -> np.ndarray:
     Raises:
         ValueError: If the matrix is not symmetric, is zero or has a negative eigenvalue.
     """
-    values, vectors = _eigen(matrix)
-    roots = np.sqrt(values)
+    values, vectors = np.linalg.eigh(_spd(matrix))
+    roots = np.sqrt(values.clip(min=0))
     roots /= roots.sum(axis=-1, keepdims=True)
     rho = (vectors * roots[..., None, :]) @ vectors.swapaxes(-2, -1)
     return pad_to_power_of_two(pad_to_power_of_two(rho).swapaxes(-2, -1))
@@ -153,8 +158,10 @@ def top_eigenvectors(matrix: ArrayLike, k: int) -> np.ndarray:
     Raises:
         ValueError: If the matrix is not SPD or has fewer than k rows.
     """
-    _, vectors = _eigen(matrix)
-    if vectors.ndim != 2 or not 1 <= k <= len(vectors):
-        raise ValueError(f"Cannot take {k} eigenvectors of a matrix of shape {vectors.shape}.")
-    leading = vectors[:, ::-1][:, :k]
+    from scipy.linalg import eigh  # Slow to import, and the transpiler plugin loads this module.
+
+    matrix = _spd(matrix)
+    if matrix.ndim != 2 or not 1 <= k <= (size := len(matrix)):
+        raise ValueError(f"Cannot take {k} eigenvectors of a matrix of shape {matrix.shape}.")
+    leading = eigh(matrix, subset_by_index=[size - k, size - 1], check_finite=False)[1][:, ::-1]
     return leading * np.sign(leading[np.abs(leading).argmax(axis=0), range(k)])

@@ -73,7 +73,7 @@ def unary_probabilities(
         ValueError: If a binding has no unary shot.
     """
     bits = bits_of(SamplerPubResult(result.metadata.get("unselected", result.data)))
-    _check_survivors((bits.sum(axis=-1, dtype=np.int32) == 1).any(axis=-1), 1)
+    _check_survivors(unary_tallies(bits)[1][..., 1], 1)
     alone, sectors = unary_tallies(bits, readout)
     floor = error_floor(sectors, bits.shape[-1])[..., None] / bits.shape[-1]
     probabilities = (alone - subtract_floor * floor).clip(min=0)

@@ -120,8 +120,8 @@ class SimulatorSampler(LocalSampler):
                         f"Aer could not run {len(qubits)} linked qubits: {result.status}"
                     )
                 for row, outcome in zip(rows, result.results, strict=True):
-                    drawn = BitArray.from_counts(outcome.data.counts, len(clbits)).to_bool_array(
-                        "little"
-                    )
-                    bits[row][:, clbits] = drawn[rng.permutation(shots)]
+                    counts = outcome.data.counts
+                    outcomes = BitArray.from_samples(counts, len(clbits)).to_bool_array("little")
+                    order = rng.permutation(np.repeat(np.arange(len(counts)), [*counts.values()]))
+                    bits[row][:, clbits] = outcomes[order]
         return np.packbits(bits, axis=-1, bitorder="little")

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
-from .reduction import MAX_MODES, centre_and_gain, pod_modes, ridge
+from .reduction import centre_and_gain, ridge
 from .validation import readings, training_data
 
 
 class RidgePOD(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Ridge regression from standardised sensors to the POD coefficients of the field.
+
+    Every mode is kept. POD is then a rotation, which changes neither the fit nor the choice of the
+    penalty, so it is never computed.
 
     Attributes:
         alpha_: The penalty, chosen by generalised cross-validation.
@@ -25,9 +28,8 @@ class RidgePOD(MultiOutputMixin, RegressorMixin, BaseEstimator):
         mean, gain = centre_and_gain(sensors)
         offset = fields.mean(axis=0)
         centred = (fields - offset).reshape(len(fields), -1)
-        modes = pod_modes(centred, lost=1e-24, most=MAX_MODES + sensors.shape[1])
-        coefficients, self.alpha_ = ridge((sensors - mean) * gain, centred @ modes.T)
-        self.coef_ = (gain[:, None] * coefficients @ modes).reshape(-1, *fields.shape[1:])
+        coefficients, self.alpha_ = ridge((sensors - mean) * gain, centred)
+        self.coef_ = (gain[:, None] * coefficients).reshape(-1, *fields.shape[1:])
         self.intercept_ = offset - mean @ self.coef_
         return self
 

@@ -12,10 +12,11 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ..io.atomic import atomic_path
+from ..io.columns import is_label_name
 from ..io.log_follower import Lines, Position, read_new
 from ..io.table import Table
 from ..io.tables import as_text
-from ..io.text_table import is_label_name, parse_cell
+from ..io.text_table import parse_cell
 from .regressor import QMLPRegressor
 from .trust import Assessment
 
@@ -31,6 +32,7 @@ COLUMNS = [
     "upper",
     "alarm",
 ]
+_VALUES_AT_ONCE = 1 << 21
 NORMAL = ("ok", "", "", "")
 
 
@@ -128,6 +130,7 @@ class Monitor:
         )
         self._log, self._position = Path(log), Position()
         names = twin.output_labels()
+        self._most_rows = max(_VALUES_AT_ONCE // len(names), 1)
         picked = Table("The model", np.arange(len(names))[None], names).matching(outputs)
         self._kept = picked.values[0] if outputs else picked.values[0, :0]
         self._output = None if output is None else Path(output)
@@ -183,7 +186,7 @@ class Monitor:
 
     def poll(self) -> Batch | None:
         """Handle the next batch of new lines, if there is one."""
-        while (lines := read_new(self._log, self._position)) and not lines.rows:
+        while (lines := read_new(self._log, self._position, self._most_rows)) and not lines.rows:
             self._position = lines.position
         if lines is None:
             return None

@@ -26,7 +26,7 @@ def ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
     left, singular, right = left[:, :rank], singular[:rank], right[:rank]
     projected = left.T @ targets
     energy = np.square(projected).sum(axis=1)
-    unexplained = max(np.vdot(targets, targets) - energy.sum(), 0)
+    unexplained = max(np.einsum("ij,ij", targets, targets) - energy.sum(), 0)
     penalties = len(inputs) * np.logspace(-16, 3, 77)[:, None]
     lost = penalties / (singular**2 + penalties)
     freedom = len(inputs) - 1 - rank + lost.sum(axis=1)
@@ -45,10 +45,10 @@ def rows_per_case(inputs: np.ndarray, residuals: np.ndarray) -> int:
     return 1 if likeness < 0.5 else min(round((1 + likeness) / max(1 - likeness, 1e-9)), 8)
 
 
-def pod_modes(centred: np.ndarray, *, lost: float, most: int = MAX_MODES) -> np.ndarray:
+def pod_modes(centred: np.ndarray, *, lost: float) -> np.ndarray:
     """Orthonormal rows that hold all but the share ``lost`` of the energy; at least one."""
     _, singular, modes = randomized_svd(
-        centred, min(most, *centred.shape), n_iter=2, random_state=0
+        centred, min(MAX_MODES, *centred.shape), n_iter=2, random_state=0
     )
     tail = np.cumsum(singular[::-1] ** 2)[::-1]
     modes[:, ~centred.any(axis=0)] = 0  # So that a fixed node stays exactly still.

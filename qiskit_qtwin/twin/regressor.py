@@ -238,11 +238,11 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         filled, dead = self._filled(X)
         self._warn_of(dead)
-        half_width, field = (
-            self.trust_.half_widths(filled, dead, coverage),
-            self.surrogate_.predict(filled),
-        )
-        return self._shaped(field - half_width), self._shaped(field + half_width)
+        half_width = self.trust_.half_widths(filled, dead, coverage)
+        field = self.surrogate_.predict(filled)
+        # In place, since each of these may take gigabytes.
+        lower, upper = field - half_width, np.add(field, half_width, out=field)
+        return self._shaped(lower), self._shaped(upper)
 
     def assess(self, X: ArrayLike, coverage: float | None = 0.95) -> Assessment:
         """The prediction and its interval, with the dead channels and the unusual readings.
@@ -251,13 +251,11 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         the half-widths are NaN.
         """
         filled, dead = self._filled(X)
-        field, half_width = self.surrogate_.predict(filled), np.array(np.nan)
-        field[dead.all(axis=1)] = np.nan
+        field, empty = self.surrogate_.predict(filled), dead.all(axis=1)
+        field[empty], half_width = np.nan, np.broadcast_to(np.nan, field.shape)
         if coverage is not None:
-            half_width = np.where(
-                np.isnan(field), np.nan, self.trust_.half_widths(filled, dead, coverage)
-            )
-        half_width = np.broadcast_to(half_width, field.shape)
+            half_width = self.trust_.half_widths(filled, dead, coverage)
+            half_width[empty] = np.nan
         return Assessment(
             self._shaped(field), self._shaped(half_width), dead, *self.trust_.unusual(filled, dead)
         )

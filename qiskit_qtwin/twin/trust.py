@@ -1,6 +1,6 @@
 """How far a prediction can be trusted: its interval, dead channels, and unusual readings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -39,9 +39,12 @@ class Assessment:
     suspect: np.ndarray
 
 
-def _patterns(dead: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    patterns, which = np.unique(dead, axis=0, return_inverse=True)
-    return ((pattern, which == index) for index, pattern in enumerate(patterns))
+def _patterns(dead: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+    """Each distinct row of ``dead``, and the rows that have it."""
+    rows: dict[bytes, list[int]] = {}
+    for index, pattern in enumerate(dead):
+        rows.setdefault(pattern.tobytes(), []).append(index)
+    return ((dead[own[0]], np.array(own)) for own in rows.values())
 
 
 @dataclass(eq=False)
@@ -110,12 +113,14 @@ class Trust:
 
     def half_widths(self, filled: np.ndarray, dead: np.ndarray, coverage: float) -> np.ndarray:
         """For each reading and output."""
-        widths = np.empty((len(filled), len(self.beyond)))
+        widths, sizes = np.empty((len(filled), len(self.beyond))), np.empty((len(filled), 1))
         with exactly():
             for pattern, rows in _patterns(dead):
-                difficulty, unit = self._calibrated(pattern, coverage)
-                widths[rows] = difficulty(self.surrogate.standardise(filled[rows]))[:, None] * unit
-        return widths + 1e-12 * np.abs(self.surrogate.offset)  # A constant output is rounded.
+                difficulty, widths[rows] = self._calibrated(pattern, coverage)
+                sizes[rows, 0] = difficulty(self.surrogate.standardise(filled[rows]))
+        widths *= sizes
+        widths += 1e-12 * np.abs(self.surrogate.offset)  # A constant output is rounded.
+        return widths
 
     def _measures(self, standardised: np.ndarray, members: np.ndarray | None = None) -> np.ndarray:
         """Each channel's surprise, and the Mahalanobis distance from the training data."""

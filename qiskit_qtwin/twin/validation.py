@@ -4,6 +4,7 @@ from collections.abc import Sized
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 MAX_CHANNELS = 2048
@@ -45,13 +46,15 @@ def training_data(estimator: Any, sensors: Any, fields: Any) -> tuple[np.ndarray
 
 def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.ndarray:
     """Float64 rows of a fitted estimator's channels. Named columns are picked by name."""
-    names = getattr(estimator, "feature_names_in_", None)
-    # scikit-learn's checks take longer than a whole prediction, so a clean array skips them.
+    names: Any = getattr(estimator, "feature_names_in_", None)
+    # scikit-learn's checks take longer than a whole prediction, so clean input skips them.
+    named = type(sensors) is pd.DataFrame and np.array_equal(sensors.columns, names)
+    values = sensors.to_numpy() if named else sensors
     if not (
-        type(sensors) is np.ndarray
-        and sensors.dtype == np.float64
-        and sensors.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-        and len(sensors)
+        type(values) is np.ndarray
+        and values.dtype == np.float64
+        and values.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and len(values)
     ):
         check_is_fitted(estimator)
         if names is not None and any(isinstance(c, str) for c in getattr(sensors, "columns", ())):
@@ -61,7 +64,7 @@ def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.nda
                     f"their columns are {', '.join(map(str, sensors.columns[:20]))}."
                 )
             sensors = sensors[list(names)]
-        sensors = validate_data(estimator, sensors, reset=False, **_NUMBERS)
-    if not np.isfinite(sensors).all():
-        _check_finite(np.where(allow_nan & np.isnan(sensors), 0, sensors), "readings", names)
-    return sensors
+        values = validate_data(estimator, sensors, reset=False, **_NUMBERS)
+    if not np.isfinite(values).all():
+        _check_finite(np.where(allow_nan & np.isnan(values), 0, values), "readings", names)
+    return values

@@ -28,9 +28,9 @@ def workload(name, n):
     return features.compose(ansatz), list(features.parameters), list(ansatz.parameters)
 
 
-def sample(parts, dtype):
+def sample(parts, dtype, batch=64):
     rng = np.random.default_rng(0)
-    shapes = (64, len(parts[1])), len(parts[2]), parts[0].num_qubits
+    shapes = (batch, len(parts[1])), len(parts[2]), parts[0].num_qubits
     return [rng.uniform(-1, 1, shape).astype(dtype) for shape in shapes]
 
 

@@ -4,15 +4,18 @@ import statistics
 import time
 
 
-def race(contenders, seconds=0.25, rounds=3):
-    """Milliseconds per call for each named function, after one call to warm it up."""
+def race(contenders, seconds=0.25, rounds=3, patience=5):
+    """Milliseconds per call for each named function, after one call to warm it up.
+
+    One that takes over ``patience`` seconds gets a single round.
+    """
     best = {}
     for name, function in contenders.items():
         function()
         best[name] = float("inf")
     for round_ in range(rounds):
         for name, function in contenders.items():
-            if round_ and best[name] > 5000:
+            if round_ and best[name] > 1e3 * patience:
                 continue
             times, deadline = [], time.perf_counter() + seconds
             while not times or time.perf_counter() < deadline:

@@ -78,6 +78,7 @@ def test_the_numbered_header_of_pandas_is_no_case():
     [
         ("", "no rows"),
         ("a,b\n", "no rows"),
+        pytest.param("x" * 200_000, "no rows", id="endless cell"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0", "not a text table|no rows"),
         (CLEAN + "7", "line 5, column 'µb': the value is missing"),
         (CLEAN + "NaN,NaN\n1,2", "line 5, column 'a': the value is missing"),
@@ -115,6 +116,34 @@ def test_cases_in_different_orders_are_refused(tmp_path):
     (tmp_path / "y.csv").write_text("case,u\n2,0.2\n1,0.1\n3,0.3\n")
     with pytest.raises(ValueError, match="different orders"):
         read_cases(tmp_path / "x.csv", tmp_path / "y.csv")
+
+
+def test_a_table_of_20_000_columns(tmp_path):
+    values, names = (
+        np.random.default_rng(0).normal(size=(12, 20_000)),
+        [*map("u{}".format, range(20_000))],
+    )
+    values[3, 7] = np.nan
+    write_table(tmp_path / "wide.tsv", values, names, pd.DataFrame({"note": ["a"] * 12}))
+    table = read_table(tmp_path / "wide.tsv")
+    assert (table.names, list(table.labels)) == (names, ["note"])
+    np.testing.assert_allclose(table.values, values, rtol=1e-11)
+
+
+def test_parquet_columns_of_every_type(tmp_path):
+    columns = {
+        "site": pd.Categorical(["x", "y"]),
+        "count": pd.array([1, None], "Int64"),
+        "on": [True, False],
+        "typed": ["1.5", "oops"],
+        "single": np.float32([0.5, 2]),
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "a.parquet")
+    table = read_table(tmp_path / "a.parquet")
+    assert (table.names, list(table.labels)) == (["count", "typed", "single"], ["site", "on"])
+    np.testing.assert_array_equal(table.values, [[1, 1.5, 0.5], [np.nan, np.nan, 2]])
+    with pytest.raises(ValueError, match="row 2, column 'typed': 'oops' is not a plain number"):
+        table.complete()
 
 
 def test_numpy_files(tmp_path):

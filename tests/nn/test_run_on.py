@@ -107,7 +107,7 @@ def overlaps(layer, inputs, mode, shots=10_000, **options):
 
 def test_signed_overlap_on_fake_brisbane():
     sampler = Watching(FakeBrisbane())
-    assert overlaps(nn.OrthoLinear(8, 8), torch.randn(4, 8), sampler).mean() ** 2 > 0.995
+    assert overlaps(nn.OrthoLinear(8, 8), torch.randn(12, 8), sampler).mean() ** 2 > 0.995
     assert_isa(sampler.pubs[0][0], sampler.backend.target)
 
 

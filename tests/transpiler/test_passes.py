@@ -103,3 +103,14 @@ def test_another_users_transpile_loads_nothing_heavy():
         "assert not {'torch', 'numba', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_plugin_loads_no_library_that_qiskit_has_not():
+    code = (
+        "import sys, qiskit.transpiler.preset_passmanagers.builtin_plugins\n"
+        "before = set(sys.modules)\n"
+        "import qiskit_qtwin.transpiler.plugin\n"
+        "added = {name.partition('.')[0] for name in set(sys.modules) - before}\n"
+        "assert added - sys.stdlib_module_names == {'qiskit_qtwin'}, added"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

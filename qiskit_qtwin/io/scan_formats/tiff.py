@@ -47,7 +47,9 @@ def open_tiff(path: Path) -> Volume | Slices:
     """A stack of pages; also ImageJ's single long page, and three slices saved as colour planes."""
     with _tiff(path) as file:
         series, geometry, pages = file.series[0], _tiff_geometry(file), len(file.pages)
-        shape, axes = series.get_shape(True), series.get_axes(True)
+        sides = zip(series.shape, series.axes, strict=True)
+        kept = [(size, axis) for size, axis in sides if size > 1 or axis in "YX"]
+        shape, axes = zip(*kept, strict=True)
         if len(shape) == 2 and pages > 1:  # Each slice was appended as a series of its own.
             shape = (pages, *shape)
         elif "C" in axes or (

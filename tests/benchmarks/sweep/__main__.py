@@ -1,0 +1,19 @@
+"""Every public function, layer, primitive and command at a small, a usual and a tenfold size.
+
+python -m tests.benchmarks.sweep [GROUP[:WORD] ...]
+
+A word picks the cases that have it in their title. Memory is read from Linux's /proc.
+"""
+
+import importlib
+import sys
+
+import torch
+
+from tests.benchmarks.sweep.cases import CASES, GROUPS, print_cases
+
+torch.set_num_threads(1)
+for group, _, word in (name.partition(":") for name in sys.argv[1:] or GROUPS):
+    importlib.import_module(f"{__package__}.{group}")
+    print(f"\n### {GROUPS[group]}")
+    print_cases(case for case in CASES[group] if word in case.title)
