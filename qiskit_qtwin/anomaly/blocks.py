@@ -5,30 +5,33 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 BLOCK = 16
+Box = tuple[slice, ...]
 
 
-def grid_shape(shape: Sequence[int]) -> tuple[int, ...]:
+def grid_shape(shape: Sequence[int], block: int = BLOCK) -> tuple[int, ...]:
     """Blocks along each axis; those at the far edges may be partly empty."""
-    return tuple(-(-size // BLOCK) for size in shape)
+    return tuple(-(-size // block) for size in shape)
 
 
-def pad_to_blocks(volume: np.ndarray, fill: float | None = None) -> np.ndarray:
-    """The volume grown to whole blocks, with ``fill`` or else with its mirror image."""
-    widths = [(0, -size % BLOCK) for size in volume.shape]
-    if not any(after for _, after in widths):
-        return volume
-    return (
-        np.pad(volume, widths, "symmetric")
-        if fill is None
-        else np.pad(volume, widths, constant_values=fill)
-    )
+def grid_box(box: Box, block: int = BLOCK) -> Box:
+    """The blocks that hold a box of voxels."""
+    return tuple(slice(side.start // block, -(-side.stop // block)) for side in box)
 
 
-def by_block(volume: np.ndarray, reduce: Callable[..., np.ndarray], fill: float) -> np.ndarray:
+def pad_to_blocks(volume: np.ndarray, fill: float, block: int = BLOCK) -> np.ndarray:
+    """The volume grown to whole blocks."""
+    widths = [(0, -size % block) for size in volume.shape]
+    grows = any(after for _, after in widths)
+    return np.pad(volume, widths, constant_values=fill) if grows else volume
+
+
+def by_block(
+    volume: np.ndarray, reduce: Callable[..., np.ndarray], fill: float, block: int = BLOCK
+) -> np.ndarray:
     """``reduce``, such as ``np.max``, over each block; ``fill`` stands for voxels past the edge."""
-    padded = pad_to_blocks(volume, fill)
+    padded = pad_to_blocks(volume, fill, block)
     for axis in range(3):
-        shape = (*padded.shape[:axis], -1, BLOCK, *padded.shape[axis + 1 :])
+        shape = (*padded.shape[:axis], -1, block, *padded.shape[axis + 1 :])
         padded = reduce(padded.reshape(shape), axis=axis + 1)
     return padded
 

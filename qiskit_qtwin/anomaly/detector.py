@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..io.model_file import model_checksum, open_model, save_model
+from ..io.model_file import model_checksum, open_model, save_model, saved_options
 from ..io.volume import Geometry, check_volume
 from ..io.volumes import open_volume
 from ..nn.connector import ROUTED_CALL
@@ -181,9 +181,7 @@ class AnomalyDetector(BaseEstimator):
         return found
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        options = self.get_params() | {"verbose": False}
-        if not isinstance(self.random_state, Integral):
-            options["random_state"] = None
+        options = saved_options(self) | {"verbose": False}
         arrays = {name: value.numpy() for name, value in self.posterior_.state_dict().items()}
         return {"options": options, "calibration": self.calibration_._asdict()}, arrays
 

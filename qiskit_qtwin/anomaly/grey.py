@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
+AIR = -8.0
+"""Anything this many spreads from the material is air."""
 _CELL = 4
 _MOST_SLABS = 12
 _MOST_CELLS_ACROSS = 96
@@ -67,7 +68,8 @@ def _air_and_material(means: np.ndarray) -> tuple[float, np.ndarray]:
         (air_low, air, air_high), (low, level, high) = (
             np.percentile(part, [25, 50, 75]) for part in (ordered[:split], ordered[split:])
         )
-        if level - air > 2 * (high - low + air_high - air_low):
+        # Cells that a surface cuts widen the air's group, so its width counts only up to a point.
+        if level - air > 2 * (high - low + min(air_high - air_low, 3 * (high - low))):
             return air, means > air + 0.75 * (level - air)
     return -np.inf, np.ones(len(means), bool)
 
@@ -82,29 +84,13 @@ def measure_grey(volume: Any) -> GreyScale:
     _check_finite(cells)
     if cells.min() == cells.max():
         raise ValueError(f"The scan is constant: every voxel sampled is {cells.min():g}.")
-    air, material = _air_and_material(cells.mean(axis=1))
+    air, material = _air_and_material(means := cells.mean(axis=1))
     values = cells[material].ravel()
     level, spread = values.mean(), values.std()
     for _ in range(8):  # Defects, surfaces and a little air must not widen the spread.
         values = values[np.abs(values - level) <= 3 * spread]
         level, spread = values.mean(), values.std()
     spread = max(spread, 0.01 * cells.std())
+    if air == -np.inf and means.min() < level + AIR * spread:  # Too little of it to form a group.
+        air = means.min()
     return GreyScale(float(level), float(spread), float((air - level) / spread))
-
-
-def open_air(scaled: np.ndarray, air: float) -> np.ndarray:
-    """The air that reaches a face of this box, as a channel does, and two voxels of its rim."""
-    dark = scaled < 0.6 * air
-    if not dark.any():
-        return dark
-    labels, count = ndimage.label(dark)
-    reaches = np.zeros(count + 1, bool)
-    for axis in range(3):
-        reaches[labels.take([0, -1], axis)] = True
-    reaches[0] = False
-    near = reaches[labels]
-    for axis in (0, 0, 1, 1, 2, 2):
-        view = near.swapaxes(0, axis)
-        view[1:] |= view[:-1]
-        view[:-1] |= view[1:]
-    return near

@@ -1,12 +1,9 @@
 """Inspecting a whole scan: here or on a Dask cluster, and from where an earlier run stopped."""
 
 import hashlib
-import math
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +16,14 @@ from ..io.volume import Geometry, Volume
 from ..io.volumes import create_nrrd
 from ..nn.training import Progress
 from . import tiles
-from .blocks import BLOCK, grid_shape
+from .air import CELL, enclosed_cells
+from .blocks import grid_box, grid_shape
+from .cluster import Job, current_client, on_cluster
 from .defects import defect_table
 from .grey import GreyScale, measure_grey
-from .tiles import Scorer, Tile, TileResult
+from .tiles import Scorer, Tile
 
 SCORES = "scores.nrrd"
-Job = tuple[Tile, str, Any]
-"""A tile, the name of its result, and its voxels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,35 +51,6 @@ class Inspection:
     grey: GreyScale
 
 
-def _on_cluster(
-    client: Any, score: Callable[..., TileResult], grey: GreyScale, jobs: Iterable[Job]
-) -> Iterator[tuple[Job, TileResult]]:
-    """Only a few tiles are in flight at once. Dask runs again those of a worker that dies."""
-    from dask import delayed
-    from distributed import as_completed
-
-    running: dict[Any, Job] = {}
-    jobs, finished = iter(jobs), as_completed()
-    while True:
-        for job in islice(jobs, max(2 * len(client.nthreads()) + 1 - len(running), 0)):
-            future = client.compute(
-                delayed(partial(score, grey=grey, tile=job[0]), pure=False)(job[2])
-            )
-            running[future] = job
-            finished.add(future)
-        if not running:
-            return
-        future = next(finished)
-        yield running.pop(future), future.result()
-
-
-def _current_client() -> Any:
-    try:
-        return sys.modules["distributed"].default_client()
-    except (KeyError, ValueError):
-        return None
-
-
 def inspect_volume(
     scorer: Scorer,
     model_name: str,
@@ -94,8 +62,11 @@ def inspect_volume(
 ) -> Inspection:
     """Score every tile. With a ``folder``, each is saved as it finishes and never done again."""
     lazy = hasattr(volume, "dask")
-    client = _current_client() if lazy and client is None else client
+    client = current_client() if lazy and client is None else client
     grey, todo = measure_grey(volume), tiles.tiles_of(volume.shape)
+    if len(todo) > 1:
+        enclosed = enclosed_cells(volume, grey, (tile.core for tile in todo))
+        todo = [tile._replace(enclosed=enclosed[grid_box(tile.context, CELL)]) for tile in todo]
     scores: Any = (
         create_nrrd(folder / SCORES, volume.shape, geometry)
         if folder
@@ -105,9 +76,7 @@ def inspect_volume(
     logits, parts = np.empty((draws + 1, *grid_shape(volume.shape)), np.float32), {}
 
     def place(tile: Tile, blocks: np.ndarray, found: np.ndarray) -> None:
-        logits[
-            :, *(slice(side.start // BLOCK, math.ceil(side.stop / BLOCK)) for side in tile.core)
-        ] = blocks
+        logits[:, *grid_box(tile.core)] = blocks
         parts[tile.number] = found
         if progress:
             progress(len(parts), len(todo))
@@ -122,10 +91,10 @@ def inspect_volume(
             name = ""
             if folder:
                 content = volume.name.encode() if lazy else voxels.tobytes()
-                name = hashlib.sha256(
-                    f"{model_name}{grey}{geometry}{tile}".encode()
-                    + hashlib.sha256(content).digest()
-                ).hexdigest()
+                digest = hashlib.sha256(f"{model_name}{grey}{geometry}{tile.core}".encode())
+                digest.update(content)
+                digest.update(b"" if tile.enclosed is None else tile.enclosed.tobytes())
+                name = digest.hexdigest()
                 if (saved := folder / f"tile-{tile.number}.npz").exists():
                     with np.load(saved) as done:
                         if done["name"] == name:
@@ -136,7 +105,7 @@ def inspect_volume(
 
     local = ((job, scorer.score(job[2], grey, job[0])) for job in jobs())
     for (tile, name, _), result in (
-        _on_cluster(client, scorer.score, grey, jobs()) if client else local
+        on_cluster(client, scorer.score, grey, jobs()) if client else local
     ):
         if folder:
             scores.write(tile.core, np.rint(255 * result.scores))

@@ -7,59 +7,27 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_weights
 
 from ..nn import OrthoConv3D, OrthoConvTranspose3D, OrthoLinear
-from ..nn.convolution import OrthoConv
+from ..nn.connector import is_intercepted
+from ..nn.normed import NormedConv
 from .blocks import BLOCK
+from .grey import AIR
 
 ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
 REACH = 16
 """No output depends on a voxel farther away than this."""
 _RARE = -4.0
-_DARKEST = -8.0
 
 
 def compress(scans: Tensor) -> Tensor:
     """Keep faint contrast linear. Air is all one level, however low the scan's noise is."""
-    return 3 * torch.asinh(scans.clamp(min=_DARKEST) / 3)
+    return 3 * torch.asinh(scans.clamp(min=AIR) / 3)
 
 
-class _Unit(nn.Module):
-    """A convolution and a batch norm, which gives orthogonal filters a length of their own."""
-
-    def __init__(self, kind: Any, inputs: int, outputs: int, size: int) -> None:
-        super().__init__()
-        geometry = {"stride": 2} if size == 2 else {"padding": 1}
-        self.convolution = kind(inputs, outputs, size, bias=False, **geometry)
-        self.norm: Any = nn.BatchNorm3d(outputs)
-        self._geometry = geometry
-
-    def forward(self, values: Tensor) -> Tensor:
-        layer, norm = self.convolution, self.norm
-        # Folding the norm into the filters saves a pass, but would skip dropout and ``run_on``.
-        orthogonal = isinstance(layer, OrthoConv)
-        if self.training or layer._forward_pre_hooks or (orthogonal and layer._router()):
-            return norm(layer(values))
-        filters = layer.filters() if orthogonal else layer.weight
-        filters, bias = fuse_conv_bn_weights(
-            filters,
-            None,
-            norm.running_mean,
-            norm.running_var,
-            norm.eps,
-            norm.weight,
-            norm.bias,
-            layer.transposed,
-        )
-        if layer.transposed:
-            return nn.functional.conv_transpose3d(values, filters, bias, **self._geometry)
-        if torch.backends.mkldnn.is_available():
-            # For one volume of moderate size, conv3d picks a routine that is five times slower.
-            return torch.mkldnn_convolution(
-                values, filters, bias, layer.padding, layer.stride, layer.dilation, 1
-            )
-        return nn.functional.conv3d(values, filters, bias, **self._geometry)
+def _unit(kind: Any, inputs: int, outputs: int, size: int) -> NormedConv:
+    geometry = {"stride": 2} if size == 2 else {"padding": 1}
+    return NormedConv(kind(inputs, outputs, size, bias=False, **geometry))
 
 
 class ConvAutoencoder(nn.Module):
@@ -72,12 +40,12 @@ class ConvAutoencoder(nn.Module):
         down, up = (
             (OrthoConv3D, OrthoConvTranspose3D) if orthogonal else (nn.Conv3d, nn.ConvTranspose3d)
         )
-        self.stem = _Unit(down, 1, 8, 2)
-        self.encode = _Unit(down, 8, fine, 3)
-        self.fall = _Unit(down, fine, coarse, 2)
-        self.inner = nn.ModuleList(_Unit(down, coarse, coarse, 3) for _ in range(2))
-        self.rise = _Unit(up, coarse, fine, 2)
-        self.decode = _Unit(down, fine, fine, 3)
+        self.stem = _unit(down, 1, 8, 2)
+        self.encode = _unit(down, 8, fine, 3)
+        self.fall = _unit(down, fine, coarse, 2)
+        self.inner = nn.ModuleList(_unit(down, coarse, coarse, 3) for _ in range(2))
+        self.rise = _unit(up, coarse, fine, 2)
+        self.decode = _unit(down, fine, fine, 3)
         # Never orthogonal: neighbouring voxels need nearly the same filter.
         head: Any = nn.ConvTranspose3d(fine, 2, 2, stride=2)
         with torch.no_grad():
@@ -100,7 +68,7 @@ class ConvAutoencoder(nn.Module):
 
     def logits(self, scans: Tensor) -> Tensor:
         """The logit alone; as a matrix product it is far quicker than a one-channel convolution."""
-        if self.head._forward_pre_hooks:
+        if is_intercepted(self.head):
             return self(scans)[:, 1:]
         cells = self._features(scans).movedim(1, -1) @ self.head.weight[:, 1].flatten(1)
         voxels = cells.unflatten(-1, (2, 2, 2)).permute(0, 1, 4, 2, 5, 3, 6).reshape(scans.shape)

@@ -56,10 +56,10 @@ def _cut(volume: Any, mask: Any, voxels: float, rng: np.random.Generator) -> Ite
         scaled = grey.apply(np.asarray(volume[box]))
         marked = np.zeros(scaled.shape, bool) if mask is None else np.asarray(mask[box]) != 0
         widths = [(0, max(-size % BLOCK, CROP - size)) for size in scaled.shape]
-        real = np.pad(np.ones(scaled.shape, bool), widths)
-        scaled, marked = (np.pad(part, widths, "symmetric") for part in (scaled, marked))
         material = ndimage.uniform_filter(scaled, 5) > 0.3 * grey.air
         if material.mean() > 0.05 or len(boxes) == 1:
+            parts = scaled, marked, material, np.ones(scaled.shape, bool)
+            scaled, marked, material, real = (np.pad(part, widths) for part in parts)
             yield Piece(scaled, marked, material, real, real.copy(), grey.air)
             if not (wanted := wanted - 1):
                 return

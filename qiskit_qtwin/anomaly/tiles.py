@@ -1,4 +1,4 @@
-"""Scoring a scan one tile at a time, so that memory does not depend on its size."""
+"""Scoring a scan one tile at a time, so that it need not fit in memory."""
 
 import threading
 from dataclasses import dataclass, field
@@ -10,25 +10,28 @@ import torch
 
 from ..nn import Posterior
 from ..nn.training import seeded
-from .blocks import by_block, pad_to_blocks
+from .air import apply_air
+from .blocks import Box, by_block, pad_to_blocks
 from .calibration import Calibration
 from .defects import find_parts
-from .grey import GreyScale, open_air
+from .grey import GreyScale
 from .networks import REACH, compress
 
 SIDE = 128
-_NO_DEFECT = -12.0
-Box = tuple[slice, ...]
 # A draw borrows the model's parameters and torch's generator, so threads take turns.
 _drawing = threading.Lock()
 
 
 class Tile(NamedTuple):
-    """``core`` is a tile's own voxels; ``context`` adds those they depend on."""
+    """``core`` is a tile's own voxels; ``context`` adds those they depend on.
+
+    ``enclosed`` is the context's part of ``air.enclosed_cells``, if the scan has several tiles.
+    """
 
     number: int
     core: Box
     context: Box
+    enclosed: np.ndarray | None = None
 
     @property
     def inner(self) -> Box:
@@ -67,26 +70,29 @@ class Scorer:
     samples: int
     calibration: Calibration = field(default_factory=Calibration)
 
-    def draws(self, scaled: np.ndarray, air: float, inner: Box) -> np.ndarray:
-        """The voxel logits of ``inner`` under each draw."""
-        scans = compress(torch.from_numpy(pad_to_blocks(scaled)))[None, None]
-        logits = []
+    def draws(self, scaled: np.ndarray, air: float, tile: Tile) -> np.ndarray:
+        """The voxel logits of the tile's core under each draw."""
+        # A mirror image would turn a surface just past the face into a crack.
+        scans = compress(torch.from_numpy(pad_to_blocks(scaled, 0)))[None, None]
+        count, real = self.posterior.count_draws(self.samples), tuple(map(slice, scaled.shape))
+        logits = np.empty((count, *scaled.shape), np.float32)
         with _drawing, torch.no_grad():
-            for index in range(self.posterior.count_draws(self.samples)):
+            for index in range(count):
                 with seeded(index), self.posterior.drawn(index) as network:
-                    logits.append(network.logits(scans)[0, 0].numpy()[inner])
-        return np.where(open_air(scaled, air)[inner], _NO_DEFECT, np.stack(logits))
+                    logits[index] = network.logits(scans)[0, 0].numpy()[real]
+        apply_air(logits, scaled, air, tile.enclosed)
+        return logits[:, *tile.inner]
 
     def mean_logits(self, scaled: np.ndarray, air: float) -> np.ndarray:
         """The mean over the draws, for a whole scan in memory."""
         logits = np.empty_like(scaled)
         for tile in tiles_of(scaled.shape):
-            logits[tile.core] = self.draws(scaled[tile.context], air, tile.inner).mean(axis=0)
+            logits[tile.core] = self.draws(scaled[tile.context], air, tile).mean(axis=0)
         return logits
 
     def score(self, voxels: np.ndarray, grey: GreyScale, tile: Tile) -> TileResult:
         """The result of a tile, from the voxels of its context."""
-        draws = self.draws(grey.apply(voxels), grey.air, tile.inner)
+        draws = self.draws(grey.apply(voxels), grey.air, tile)
         mean = draws.mean(axis=0)
         blocks = np.array([by_block(logits, np.max, -np.inf) for logits in (*draws, mean)])
         scores = self.calibration.probability(mean)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,16 @@ def _checksum(header: str, arrays: dict[str, np.ndarray]) -> str:
         digest.update(f"{name}{arrays[name].shape}".encode())
         digest.update(arrays[name].tobytes())
     return digest.hexdigest()
+
+
+def saved_options(estimator: Any) -> dict[str, Any]:
+    """An estimator's parameters for a header. A random generator cannot be saved; a seed can."""
+    options = estimator.get_params()
+    return (
+        options
+        if isinstance(options["random_state"], Integral)
+        else options | {"random_state": None}
+    )
 
 
 def model_checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

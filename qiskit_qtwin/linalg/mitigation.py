@@ -27,7 +27,7 @@ def _chance_of_one(bits: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
 
 
 def _mean_over_shots(statistic: Callable[[np.ndarray], np.ndarray], bits: np.ndarray) -> np.ndarray:
-    """``statistic`` maps rows of bits to rows of numbers. It sees each outcome once, if few can be."""
+    """``statistic`` maps rows of bits to rows of numbers; for few bits, once for each outcome."""
     shots, width = bits.shape[-2:]
     runs = bits.reshape(-1, shots, width)
     if width > 16 or 1 << width > shots:

@@ -73,3 +73,8 @@ class CircuitLayer(TorchConnector):
                 f"Expected weights of shape {self._weight_shape}, got {tuple(weight.shape)}."
             )
         return weight
+
+
+def is_intercepted(layer: torch.nn.Module) -> bool:
+    """Whether using a layer's weights without calling it would skip dropout or ``run_on``."""
+    return bool(layer._forward_pre_hooks or (isinstance(layer, CircuitLayer) and layer._router()))

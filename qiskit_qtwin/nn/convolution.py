@@ -1,6 +1,5 @@
 """Convolutions whose flattened filters are the matrix of an RBS circuit."""
 
-import copy
 import math
 from typing import Any, ClassVar
 
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 
 from ..linalg.layout import Layout, LayoutLike
 from .orthogonal import OrthogonalLayer
+from .stock_convolution import convolve
 
 Size = int | tuple[int, ...]
 
@@ -88,12 +88,12 @@ class OrthoConv(OrthogonalLayer):
         return volume.dtype
 
     def _convolve(self, volume: Tensor, filters: Tensor, bias: Tensor | None, size: Any) -> Tensor:
-        lent = copy.copy(self.geometry)  # A copy, so that threads may share the layer.
         bias = None if bias is None else bias.to(volume.dtype)
-        lent.__dict__["_parameters"] = {"weight": filters, "bias": bias}
+        if volume.ndim == self._axes + 1:
+            return convolve(self.geometry, volume, filters, bias, size)
         leading = volume.shape[: -self._axes]
         batch = volume.reshape(math.prod(leading), *volume.shape[-self._axes :])
-        outputs = lent.forward(batch) if size is None else lent.forward(batch, size)
+        outputs = convolve(self.geometry, batch, filters, bias, size)
         return outputs.reshape(*leading, *outputs.shape[1:])
 
     def extra_repr(self) -> str:

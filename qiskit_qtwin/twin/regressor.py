@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.mesh import Mesh
-from ..io.model_file import open_model, save_model
+from ..io.model_file import open_model, save_model, saved_options
 from ..nn.progress import progress_bars
 from .assembly import fit_twin
 from .fitting import Cases, Recipe
@@ -265,11 +265,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         architectures, arrays = to_parts(self.trust_)
         arrays |= under("mesh", self.mesh_.to_arrays()) if self.mesh_ else {}
-        options = self.get_params()
-        if not isinstance(self.random_state, Integral):
-            options["random_state"] = None
         header = {
-            "options": options,
+            "options": saved_options(self),
             "architectures": architectures,
             "units": self.units_,
             "channels": getattr(self, "feature_names_in_", None),

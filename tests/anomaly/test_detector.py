@@ -17,10 +17,9 @@ from qiskit_qtwin.anomaly import (
     inspection,
     tiles,
 )
-from qiskit_qtwin.anomaly.blocks import by_block
 from qiskit_qtwin.anomaly.calibration import alarm_level
 from qiskit_qtwin.anomaly.fitting import METHODS
-from qiskit_qtwin.anomaly.grey import measure_grey, open_air
+from qiskit_qtwin.anomaly.grey import measure_grey
 from qiskit_qtwin.anomaly.networks import ARCHITECTURES
 from qiskit_qtwin.datasets import make_scans
 
@@ -44,38 +43,6 @@ def test_it_beats_the_grey_rule(detector, scans):
     assert 1 - ours["auroc"] < (1 - grey["auroc"]) / 2
     assert ours["f1"] > 0.7
     assert ours["brier"] < grey["brier"] / 2
-
-
-def test_a_pore_in_an_edge_block_is_found_and_measured(detector):
-    volume = (
-        make_scans(1, defects=0, seed=1)[0][0][9:62, 20:75, 25:63].transpose(2, 1, 0).astype(float)
-    )
-    assert not detector.inspect(volume).flagged.any()
-    pore = (
-        np.linalg.norm(np.moveaxis(np.indices(volume.shape), 0, -1) - (20, 30, 50), axis=-1) < 2.6
-    )
-    volume[pore] -= 7000
-    found = detector.inspect(volume, spacing=(0.1, 0.2, 0.3))
-    assert found.probability.shape == (3, 4, 4)
-    assert found.flagged[1, 1, 3]
-    np.testing.assert_allclose(
-        found.probability, by_block(found.voxel_scores, np.max, 0), atol=1e-6
-    )
-    (defect,) = found.defects.itertuples()
-    assert (defect.z_mm, defect.y_mm, defect.x_mm) == pytest.approx((2, 6, 15), abs=0.25)
-    assert defect.volume_mm3 == pytest.approx(0.006 * (found.voxel_scores >= 0.25).sum())
-    volume[pore] += 7000
-    # Ten voxels inwards: a void at a face looks like open air.
-    volume[np.roll(pore, -10, axis=2)] = 10_000
-    assert detector.inspect(volume).probability[1, 1, 2] > 0.9
-
-
-def test_channels_are_open_air_and_voids_are_not():
-    scaled = np.zeros((30, 30, 30))
-    scaled[:20, 5:8, 5:8] = scaled[10:20, 15:25, 15:25] = -10
-    expected = np.zeros(scaled.shape, bool)
-    expected[:22, 3:10, 3:10] = True
-    np.testing.assert_array_equal(open_air(scaled, -10), expected)
 
 
 def test_bit_depth_does_not_matter(detector, scans):

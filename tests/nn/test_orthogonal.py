@@ -190,6 +190,16 @@ def test_convolutions_are_torchs_with_orthogonal_filters(kind, arguments, option
     np.testing.assert_allclose(torch.linalg.svdvals(flat), 1)
 
 
+def test_one_large_volume_takes_another_routine_to_the_same_result():
+    layer = nn.OrthoConv3D(3, 5, (3, 2, 3), stride=(1, 2, 1), padding=1, dilation=(2, 1, 1))
+    volume = torch.randn(1, 3, 14, 15, 16, requires_grad=True)
+    results = []
+    for outputs in (layer(volume), layer(volume.double()).float()):
+        gradients = torch.autograd.grad(outputs.sin().sum(), (volume, *layer.parameters()))
+        results.append((outputs, *gradients))
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
+
+
 def test_a_patch_goes_through_the_circuit():
     layer, patch = nn.OrthoConv3D(1, 5, 2, **DOUBLE), torch.randn(1, 2, 2, 2, **DOUBLE)
     expected = operator_block(layer) @ patch.flatten().numpy()

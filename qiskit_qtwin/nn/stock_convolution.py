@@ -1,0 +1,36 @@
+"""Running a torch convolution with filters that are not its own."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def _is_lone_volume(stock: Any, batch: Tensor, filters: Tensor) -> bool:
+    """For one volume of moderate size, ``conv3d`` picks a routine up to 15 times slower."""
+    return (
+        batch.ndim == 5
+        and len(batch) == 1
+        and batch.numel() > 5000
+        and filters[0].numel() > 8
+        and batch.is_cpu
+        and batch.dtype is torch.float32
+        and not (stock.transposed or isinstance(stock.padding, str))
+        and stock.padding_mode == "zeros"
+        and torch.backends.mkldnn.is_available()
+        and bool(torch.backends.mkldnn.enabled)
+        and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+    )
+
+
+def convolve(
+    stock: Any, batch: Tensor, filters: Tensor, bias: Tensor | None, output_size: Any = None
+) -> Tensor:
+    """What the torch convolution ``stock`` would give with these filters and this bias."""
+    if _is_lone_volume(stock, batch, filters):
+        geometry = stock.padding, stock.stride, stock.dilation, stock.groups
+        return torch.mkldnn_convolution(batch, filters, bias, *geometry)
+    lent = copy.copy(stock)  # A copy, so that threads may share the layer.
+    lent.__dict__["_parameters"] = {"weight": filters, "bias": bias}
+    return lent.forward(batch) if output_size is None else lent.forward(batch, output_size)
