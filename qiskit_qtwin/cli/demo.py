@@ -63,7 +63,9 @@ def twin(
     fitted, tested = split_cases(*bridge.tables())
     typer.echo(
         f"Simulated bridge: 7 tilt channels in, 1,017 displacements out. Fitting on "
-        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}. This takes about three minutes."
+        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}."
+        + " This takes about three minutes."
+        * (cases >= 5000)
     )
     names = ["ridge_pod", "mlp", "circuit_removed", "default"]
     *_, score = echo_scores(compare_models(fitted, tested, names, random_state=0))
@@ -99,7 +101,7 @@ def scan(
     from ..datasets import make_scans
 
     output.mkdir(parents=True, exist_ok=True)
-    typer.echo("Simulated CT of printed parts: fitting on 6 scans, testing on 3. About a minute.")
+    typer.echo("Simulated CT of printed parts: fitting on 6 scans, testing on 3.")
     volumes, masks = make_scans(9)
     detector = AnomalyDetector(steps=steps, verbose=sys.stderr.isatty(), random_state=0)
     detector.fit(volumes[:6], masks[:6]).set_params(verbose=False).save(output / "scan.qtwin")

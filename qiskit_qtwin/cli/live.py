@@ -42,7 +42,7 @@ def follow(
     monitor: "Monitor", going: Callable[[bool], bool], also: Callable[["Batch"], None] | None = None
 ) -> None:
     """Poll while ``going``, which is told if there was news; print each change of condition."""
-    from ..twin.monitor import NORMAL, condition
+    from ..twin.summary import NORMAL, condition
 
     before: tuple[str, ...] = NORMAL
     while going((batch := monitor.poll()) is not None):

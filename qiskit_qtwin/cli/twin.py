@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from statistics import median
 from typing import Annotated
 
 import typer
@@ -57,8 +58,7 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Train a twin and save it."""
-    import numpy as np
-
+    from ..datasets.noise import sensor_errors
     from ..io.atomic import check_writable
     from ..io.cases import read_cases
     from ..io.tables import find_files
@@ -70,7 +70,7 @@ def fit(
         whole = x.notna().all(axis=1) & y.notna().all(axis=1)
         typer.echo(f"Skipping {(~whole).sum():,} of {len(x):,} rows for missing values")
         x, y = x[whole], y[whole]
-    x += sensor_noise * x.std().to_numpy() * np.random.default_rng(seed).standard_normal(x.shape)
+    x += sensor_errors(x.to_numpy(), sensor_noise, seed)
     typer.echo(f"{len(x):,} cases, {columns_line('channels', x.columns)}")
     typer.echo(columns_line("outputs", y.columns))
 
@@ -138,11 +138,9 @@ def place(
     seed: Seed = 0,
 ) -> None:
     """Rank sensor positions, and score the choice against random ones on held-out cases."""
-    import numpy as np
-
     from ..io.cases import read_cases, read_fields
     from ..twin.comparison import split_cases
-    from ..twin.placement import placement_error, rank_sensors
+    from ..twin.placement import errors_beside_random, rank_sensors
 
     x, y = read_cases(candidates, fields) if candidates else [read_fields(fields)] * 2
     train, test = ((a.to_numpy(), b.to_numpy()) for a, b in split_cases(x, y, seed=seed))
@@ -150,11 +148,9 @@ def place(
     typer.echo(f"rank  {'sensor':<24}NRMSE with all so far")
     for rank, (index, error) in enumerate(zip(chosen, errors, strict=True), start=1):
         typer.echo(f"{rank:>4}  {x.columns[index]!s:<24}{error:.3g}")
-    rng, moving = np.random.default_rng(seed), np.flatnonzero(train[0].std(axis=0))
-    choices = [chosen, *(rng.choice(moving, count, replace=False) for _ in range(20))]
-    ours, *random = (placement_error(choice, train, test, noise, rng) for choice in choices)
+    ours, *random = errors_beside_random(chosen, train, test, noise, seed)
     typer.echo(
-        f"Held-out NRMSE {ours:.3g}; 20 random choices: median {np.median(random):.3g}, "
+        f"Held-out NRMSE {ours:.3g}; {len(random)} random choices: median {median(random):.3g}, "
         f"best {min(random):.3g}"
     )
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..io.mesh import Mesh
 from .frame import Frame
+from .noise import sensor_errors
 
 LENGTH, WIDTH, HEIGHT = 23.65, 3.6, 2.6
 MAX_CASES = 1_000_000
@@ -165,7 +166,7 @@ def load_bridge(
     belt = rng.uniform(*_BELT_RANGE, num_cases) * (speed <= _BELT_STOPS_ABOVE)
     loads = np.c_[belt, np.sort(rng.uniform(0, LENGTH, (num_cases, 2))), speed, heading]
     cases = bridge_response(loads)
-    cases.sensors[:] += noise * cases.sensors.std(axis=0) * rng.standard_normal(cases.sensors.shape)
+    cases.sensors[:] += sensor_errors(cases.sensors, noise, rng)
     return cases
 
 

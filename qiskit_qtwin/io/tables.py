@@ -134,7 +134,8 @@ def check_table_output(path: str | PathLike[str]) -> None:
 
 def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+    runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if runs else cell
 
 
 def number_cells(row: np.ndarray, separator: str = ",") -> str:

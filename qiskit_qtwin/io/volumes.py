@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 from os import PathLike
@@ -71,6 +71,19 @@ def _open_raw(path: Path, shape: Sequence[int] | None, dtype: str | None) -> Vol
     return raw_volume(path, shape, dtype or "uint8", 0, Geometry())
 
 
+def _alike(
+    first: np.ndarray, others: Iterator[np.ndarray], shape: tuple[int, ...], path: Path
+) -> Iterator[np.ndarray]:
+    for count, plane in enumerate(chain([first], others), start=1):
+        if (plane.shape, plane.dtype) != (shape[1:], first.dtype):
+            raise ValueError(
+                f"Slice {count} of {path} is {plane.dtype} {plane.shape}, unlike the first."
+            )
+        yield plane
+    if count != shape[0]:
+        raise ValueError(f"{path} is truncated: it has {count} slices of {shape[0]}.")
+
+
 def _gather(slices: Slices, path: Path) -> Volume:
     """Read every slice once: into memory if they are few, and else into a temporary file."""
     shape, planes = slices.shape, iter(slices.planes)
@@ -82,19 +95,16 @@ def _gather(slices: Slices, path: Path) -> Volume:
         raise OSError(
             f"{path} claims {size >> 30} GiB, more than is free in {tempfile.gettempdir()}."
         )
-    scratch, count = tempfile.TemporaryDirectory(prefix="qtwin-"), 0
+    checked = _alike(first, planes, shape, path)
+    if small:
+        voxels = np.stack(list(checked), dtype=first.dtype.newbyteorder("="))
+        return Volume(str(path), shape, voxels.dtype, voxels.__getitem__, slices.geometry)
+    scratch = tempfile.TemporaryDirectory(prefix="qtwin-")
     with (copy := Path(scratch.name, "voxels")).open("wb") as file:
-        for count, plane in enumerate(chain([first], planes), start=1):
-            if (plane.shape, plane.dtype) != (shape[1:], first.dtype):
-                raise ValueError(
-                    f"Slice {count} of {path} is {plane.dtype} {plane.shape}, unlike the first."
-                )
-            file.write(plane.tobytes())
-    if count != shape[0]:
-        raise ValueError(f"{path} is truncated: it has {count} slices of {shape[0]}.")
+        file.writelines(plane.tobytes() for plane in checked)
     volume = replace(raw_volume(copy, shape, first.dtype, 0, slices.geometry), source=str(path))
     weakref.finalize(volume.read, scratch.cleanup)
-    return replace(volume, read=np.asarray(volume).__getitem__) if small else volume
+    return volume
 
 
 def open_volume(

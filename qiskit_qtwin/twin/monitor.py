@@ -1,23 +1,20 @@
 """Following a live log: each reading becomes one row of results, whatever happens in between."""
 
-import csv
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from ..io.atomic import atomic_path
 from ..io.columns import is_label_name
 from ..io.log_follower import Lines, Position, read_new
+from ..io.results_file import ResultsFile
 from ..io.table import Table
-from ..io.tables import as_text
 from ..io.text_table import parse_cell
 from .regressor import QMLPRegressor
+from .summary import summarise
 from .trust import Assessment
 
 COLUMNS = [
@@ -33,7 +30,6 @@ COLUMNS = [
     "alarm",
 ]
 _VALUES_AT_ONCE = 1 << 21
-NORMAL = ("ok", "", "", "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,58 +41,11 @@ class Batch:
     rows: list[dict[str, Any]]
 
 
-def summarise(
-    twin: QMLPRegressor, assessed: Assessment, threshold: float | None
-) -> list[dict[str, Any]]:
-    """For each reading: its status, its largest output with its interval, and the alarm.
-
-    The alarm is "exceeded" if an output's size passes the threshold, or "possible" if only its
-    interval does.
-    """
-    field, width = (part.reshape(len(part), -1) for part in (assessed.field, assessed.half_width))
-    channels, outputs, sizes = twin.channel_labels(), twin.output_labels(), np.abs(field)
-    rows = []
-    for index, (peak, reach) in enumerate(
-        zip(sizes.argmax(axis=1), (sizes + width).max(axis=1), strict=True)
-    ):
-        value, half, dead = (
-            field[index, peak].item(),
-            width[index, peak].item(),
-            assessed.dead[index],
-        )
-        status = "unusual" if assessed.unusual[index] else "degraded" if dead.any() else "ok"
-        alarm = (
-            ""
-            if threshold is None or reach <= threshold
-            else "exceeded"
-            if abs(value) > threshold
-            else "possible"
-        )
-        suspect = assessed.suspect[index]
-        row = {
-            "status": status,
-            "dead": "; ".join(channels[c] for c in dead.nonzero()[0]),
-            "suspect": channels[suspect] if suspect >= 0 else "",
-            "peak_output": outputs[peak],
-            "peak": value,
-            "lower": value - half,
-            "upper": value + half,
-            "alarm": alarm,
-        }
-        rows.append({"status": "bad row"} if dead.all() else row)
-    return rows
-
-
-def condition(row: dict[str, Any]) -> tuple[str, ...]:
-    """The status, dead channels, suspect and alarm of a result; a change in them is news."""
-    return tuple(row.get(column, "") for column in ("status", "dead", "suspect", "alarm"))
-
-
 class Monitor:
     """Turns the new lines of a log into results.
 
-    With an ``output``, its length and the place in the log are saved together in ``OUTPUT.state``
-    after each batch. A restart cuts off what came later, so no reading is lost or repeated.
+    With an ``output``, the place in the log is kept in ``OUTPUT.state``, so a restart loses and
+    repeats no reading.
 
     Args:
         twin: The model.
@@ -122,48 +71,18 @@ class Monitor:
         baseline: np.ndarray | float = 0.0,
         outputs: Sequence[str] = (),
     ) -> None:
-        self.twin, self.threshold, self.coverage, self.baseline = (
-            twin,
-            threshold,
-            coverage,
-            baseline,
-        )
+        self.twin, self.threshold = twin, threshold
+        self.coverage, self.baseline = coverage, baseline
         self._log, self._position = Path(log), Position()
         names = twin.output_labels()
         self._most_rows = max(_VALUES_AT_ONCE // len(names), 1)
         picked = Table("The model", np.arange(len(names))[None], names).matching(outputs)
-        self._kept = picked.values[0] if outputs else picked.values[0, :0]
-        self._output = None if output is None else Path(output)
-        if self._output:
-            self._resume(self._output, [*COLUMNS, *(names[index] for index in self._kept)])
-
-    def _resume(self, output: Path, columns: list[str]) -> None:
-        self._state, self._columns = output.with_name(f"{output.name}.state"), columns
-        self._lock = FileLock(f"{self._state}.lock")
-        try:
-            self._lock.acquire(timeout=0)
-        except Timeout as error:
-            raise ValueError(f"Another process is writing to {output}.") from error
-        size = output.stat().st_size if output.exists() else 0
-        if not self._state.exists():
-            if size:
-                raise ValueError(f"{output} exists and is not from a watch; choose another name.")
-            return self._save(0)
-        state = json.loads(self._state.read_text())
-        if size and (state["columns"], state["log"]) != (columns, str(self._log.resolve())):
-            raise ValueError(
-                f"{output} has other columns, or is of another log; choose another name."
-            )
-        if state["log"] == str(self._log.resolve()):
-            self._position = Position(**state["position"])
-        if size > state["size"]:
-            os.truncate(output, state["size"])
-        self._save(min(size, state["size"]))
-
-    def _save(self, size: int) -> None:
-        state = {"log": str(self._log.resolve()), "position": asdict(self._position), "size": size}
-        with atomic_path(self._state) as draft:
-            draft.write_text(json.dumps(state | {"columns": self._columns}))
+        self._kept = picked.values[0, : None if outputs else 0]
+        self._results = None
+        if output is not None:
+            columns = [*COLUMNS, *(names[index] for index in self._kept)]
+            self._results = ResultsFile(Path(output), self._log, columns)
+            self._position = self._results.position
 
     def _readings(self, lines: Lines) -> tuple[np.ndarray, list[str]]:
         """A cell that is no number, and every cell of a row of the wrong length, is NaN."""
@@ -173,9 +92,8 @@ class Monitor:
             c for c in range(layout.width) if c not in labels and (names is None or names[c])
         ]
         table = Table(str(self._log), np.array([columns]), names and [names[c] for c in columns])
-        picked = table.channels(
-            getattr(self.twin, "feature_names_in_", None), self.twin.n_features_in_
-        ).values[0]
+        wanted = getattr(self.twin, "feature_names_in_", None)
+        picked = table.channels(wanted, self.twin.n_features_in_).values[0].tolist()
         values, times = np.full((len(lines.rows), len(picked)), np.nan), []
         for index, (_, cells) in enumerate(lines.rows):
             whole = max(columns) < len(cells) and not any(cells[layout.width :])
@@ -195,29 +113,9 @@ class Monitor:
         rows = summarise(self.twin, assessed, self.threshold)
         for row, (line, _), time in zip(rows, lines.rows, times, strict=True):
             row.update(line=line, time=time)
-        if self._output:
-            size = self._append(
-                self._output, rows, assessed.field.reshape(len(rows), -1)[:, self._kept]
-            )
+        if self._results:
+            cells = ([row.get(column, "") for column in COLUMNS] for row in rows)
+            kept = assessed.field.reshape(len(rows), -1)[:, self._kept]
+            self._results.append(cells, kept, lines.position)
         self._position = lines.position
-        if self._output:
-            self._save(size)
         return Batch(readings, assessed, rows)
-
-    def _append(self, output: Path, rows: list[dict[str, Any]], values: np.ndarray) -> int:
-        with output.open("a", encoding="utf-8", newline="") as file:
-            if not file.tell():
-                csv.writer(file).writerow(map(as_text, self._columns))
-            writer, template = (
-                csv.writer(file, lineterminator=""),
-                ",%.7g" * values.shape[1] + "\r\n",
-            )
-            for row, numbers in zip(rows, values.tolist(), strict=True):
-                cells = (row.get(column, "") for column in COLUMNS)
-                writer.writerow(
-                    f"{cell:.7g}" if isinstance(cell, float) else as_text(cell) for cell in cells
-                )
-                file.write(template % tuple(numbers))
-            file.flush()
-            os.fsync(file.fileno())
-            return file.tell()

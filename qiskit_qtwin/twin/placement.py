@@ -55,18 +55,18 @@ def rank_sensors(
     return np.array(chosen), np.sqrt(np.array(left[1:]) / total)
 
 
-def placement_error(
+def errors_beside_random(
     chosen: np.ndarray,
     train: tuple[np.ndarray, np.ndarray],
     test: tuple[np.ndarray, np.ndarray],
     noise: float,
-    rng: np.random.Generator,
-) -> float:
-    """The NRMSE on ``test`` of ridge regression from the chosen candidates, with noise added."""
-    spread = train[0].std(axis=0)
-    size = noise * np.median(spread[spread > 0])
-    fitted, tested = (
-        part[0][:, chosen] + size * rng.standard_normal((len(part[0]), len(chosen)))
-        for part in (train, test)
-    )
-    return nrmse(test[1], RidgePOD().fit(fitted, train[1]).predict(tested))
+    seed: int,
+) -> list[float]:
+    """The NRMSE on ``test`` of ridge regression with noisy sensors: these, then 20 random sets."""
+    rng, spread = np.random.default_rng(seed), train[0].std(axis=0)
+    moving, errors = np.flatnonzero(spread), []
+    size = noise * np.median(spread[moving])
+    for choice in [chosen, *(rng.choice(moving, len(chosen), replace=False) for _ in range(20))]:
+        fitted, tested = (rng.normal(part[0][:, choice], size) for part in (train, test))
+        errors.append(nrmse(test[1], RidgePOD().fit(fitted, train[1]).predict(tested)))
+    return errors

@@ -9,7 +9,7 @@ class Preset:
     """A network's shape. A circuit is its encoding, ``reps`` ring layers and ⟨Z⟩ of each qubit.
 
     Attributes:
-        description: The model in a line.
+        description: Its name in the paper, or the model in a line.
         hidden: Widths of the classical hidden layers.
         encoding: What the circuit is given, or None for no circuit.
         num_qubits: The circuit's width; None means one qubit for each channel.

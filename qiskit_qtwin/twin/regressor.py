@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
-import math
 import warnings
+from functools import partial
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -9,21 +9,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.mesh import Mesh
-from ..io.model_file import open_model, save_model, saved_options
 from ..nn.progress import progress_bars
 from .assembly import fit_twin
-from .fitting import Cases, Recipe
-from .networks import Architecture
+from .defaults import architecture_of, recipe_of
 from .presets import PRESETS
-from .reduction import rows_per_case
-from .storage import from_parts, to_parts, under, within
+from .storage import load_twin, save_twin
 from .surrogate import Surrogate
-from .trust import Assessment
+from .trust import Assessment, Trust
 from .validation import readings, training_data
 
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -80,6 +76,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             network's members one by one. Their mean, which ``predict`` gives, is mostly better.
     """
 
+    trust_: Trust
+    mesh_: Mesh | None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "preset": [StrOptions(set(PRESETS))],
         "circuit": [StrOptions({"trained", "frozen", "removed"})],
@@ -163,8 +161,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self.trust_, self.validation_curve_, self.n_iter_ = fit_twin(
                 sensors,
                 fields,
-                self._architecture(sensors.shape[1]),
-                self._recipe,
+                architecture_of(self, sensors.shape[1]),
+                partial(recipe_of, self),
                 stages,
                 stand_ins=self.learn_dead_channels,
                 bayesian=self.spread == "bayesian",
@@ -263,17 +261,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model, atomically, as safetensors."""
         check_is_fitted(self)
-        architectures, arrays = to_parts(self.trust_)
-        arrays |= under("mesh", self.mesh_.to_arrays()) if self.mesh_ else {}
-        header = {
-            "options": saved_options(self),
-            "architectures": architectures,
-            "units": self.units_,
-            "channels": getattr(self, "feature_names_in_", None),
-            "outputs": self.output_names_,
-            "steps": self.n_iter_,
-        }
-        save_model(path, "twin", header, arrays | {"validation_curve": self.validation_curve_})
+        save_twin(self, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -282,66 +270,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Raises:
             ValueError: If the file is cut short, damaged, foreign or from a later release.
         """
-        with open_model(path, "twin") as (header, arrays):
-            options: dict[str, Any] = {
-                k: tuple(v) if isinstance(v, list) else v for k, v in header["options"].items()
-            }
-            twin = cls(**options)
-            twin.trust_, twin.units_ = from_parts(header["architectures"], arrays), header["units"]
-            twin.mesh_ = Mesh.from_arrays(mesh) if (mesh := within("mesh", arrays)) else None
-            twin.n_features_in_ = len(twin.surrogate_.mean)
-            if header["channels"] is not None:
-                twin.feature_names_in_ = np.array(header["channels"], dtype=object)
-            twin.output_names_, twin.n_iter_ = header["outputs"], header["steps"]
-            twin.validation_curve_ = arrays["validation_curve"]
-        return twin
+        return load_twin(cls, path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "trust_")
-
-    def _architecture(self, channels: int) -> Architecture:
-        preset, residual = PRESETS[self.preset], self.preset == "default"
-        hidden = tuple(
-            preset.hidden if self.hidden_layer_sizes is None else self.hidden_layer_sizes
-        )
-        if not hidden or not all(isinstance(width, Integral) and width > 0 for width in hidden):
-            raise ValueError(f"Expected positive whole hidden_layer_sizes, got {hidden}.")
-        if preset.encoding == "sensors" and self.num_qubits not in (None, channels):
-            raise ValueError(f"{self.preset} has a qubit for each of the {channels} channels.")
-        return Architecture(
-            channels=channels,
-            modes=1,
-            hidden=hidden + (self.n_clusters,) * preset.clustered,
-            encoding=None if self.circuit == "removed" else preset.encoding,
-            num_qubits=int(self.num_qubits or preset.num_qubits or channels),
-            reps=int(self.reps or preset.reps),
-            degree=self.degree,
-            epsilon=self.epsilon,
-            residual=residual,
-            members=4 if residual else 1,
-        )
-
-    def _recipe(self, cases: Cases) -> Recipe:
-        count = len(cases.inputs)
-        if self.preset == "default":
-            repeats = rows_per_case(cases.inputs, cases.targets)
-            optimizer, rate, alpha, batch = "soap", 1e-2, float(repeats), 256
-            steps = min(4 * count // repeats, 18_000)
-        else:
-            optimizer, rate, alpha, batch, steps = "adam", 3e-3, 1e-3, 64, min(16 * count, 40_000)
-            if PRESETS[self.preset].encoding and self.circuit != "removed":
-                rate = 1e-2
-        batch = self.batch_size or batch
-        return Recipe(
-            optimizer=self.optimizer or optimizer,
-            learning_rate=self.learning_rate or rate,
-            alpha=alpha if self.alpha is None else self.alpha,
-            steps=self.max_epochs * math.ceil(count / batch) if self.max_epochs else steps + 200,
-            batch_size=batch,
-            validation_fraction=self.validation_fraction,
-            early_stopping=self.early_stopping,
-            patience=self.patience,
-            frozen=self.circuit == "frozen",
-            circuit_noise=self.circuit_noise,
-            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
-        )

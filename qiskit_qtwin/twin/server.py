@@ -7,20 +7,17 @@ from importlib import resources
 from typing import Any
 
 import numpy as np
+import orjson
 
 from ..extras import need
-from .monitor import NORMAL, Batch, Monitor, condition, summarise
+from .monitor import Batch, Monitor
+from .summary import NORMAL, condition, summarise
 
 MAX_REQUEST_BYTES = 1 << 20
 MAX_VALUES = 2_000_000
 _HISTORY = 300
 _MOST_EDGES = 30_000
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
-
-
-def _plain(values: np.ndarray) -> Any:
-    """JSON has no NaN."""
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
 class Recent:
@@ -30,7 +27,8 @@ class Recent:
         self._lock = threading.Lock()
         self._rows: deque[dict[str, Any]] = deque(maxlen=_HISTORY)
         self._events: deque[dict[str, Any]] = deque(maxlen=20)
-        self._count, self._field = 0, None
+        self._count = 0
+        self._field: np.ndarray | None = None
         self._condition: tuple[str, ...] = NORMAL
 
     def add(self, batch: Batch) -> None:
@@ -41,11 +39,9 @@ class Recent:
                     self._events.appendleft(row)
                     self._condition = now
                 if len(batch.rows) - index <= _HISTORY:
-                    self._rows.append(row | {"readings": _plain(batch.readings[index])})
-            self._count, self._field = (
-                self._count + len(batch.rows),
-                _plain(batch.assessment.field[-1].ravel()),
-            )
+                    self._rows.append(row | {"readings": batch.readings[index].tolist()})
+            self._count += len(batch.rows)
+            self._field = batch.assessment.field[-1].flatten()
 
     def snapshot(self) -> dict[str, Any]:
         """All that the page shows."""
@@ -64,7 +60,7 @@ def _describe(monitor: Monitor) -> dict[str, Any]:
     return {
         "channels": twin.channel_labels(),
         "outputs": twin.output_labels(),
-        "units": twin.units_,
+        "units": {str(name): unit for name, unit in twin.units_.items()},
         "threshold": monitor.threshold,
         "coverage": monitor.coverage,
         "points": None if mesh is None else mesh.points.tolist(),
@@ -92,8 +88,8 @@ def _predict(monitor: Monitor, body: Any) -> dict[str, Any]:
         raise ValueError(f"Expected {len(channels)} values in each reading.")
     assessed = twin.assess(readings - monitor.baseline, monitor.coverage)
     return {
-        "field": _plain(assessed.field),
-        "half_width": _plain(assessed.half_width),
+        "field": np.ascontiguousarray(assessed.field),
+        "half_width": np.ascontiguousarray(assessed.half_width),
         "summary": summarise(twin, assessed, monitor.threshold),
     }
 
@@ -106,28 +102,32 @@ def create_app(monitor: Monitor, recent: Recent, host: str = "127.0.0.1") -> Any
     from starlette.concurrency import run_in_threadpool
     from starlette.middleware import Middleware
     from starlette.middleware.trustedhost import TrustedHostMiddleware
-    from starlette.responses import FileResponse, JSONResponse
+    from starlette.responses import FileResponse, Response
     from starlette.routing import Mount, Route
     from starlette.staticfiles import StaticFiles
+
+    def answer(content: dict[str, Any], status: int = 200) -> Any:
+        body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)  # NaN becomes null.
+        return Response(body, status, media_type="application/json")
 
     async def predict(request: Any) -> Any:
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_REQUEST_BYTES:
-                return JSONResponse({"error": "A request may have at most 1 MiB."}, 413)
+                return answer({"error": "A request may have at most 1 MiB."}, 413)
         try:
-            return JSONResponse(await run_in_threadpool(_predict, monitor, json.loads(body)))
+            return answer(await run_in_threadpool(_predict, monitor, json.loads(body)))
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            return JSONResponse({"error": str(error)}, 400)
+            return answer({"error": str(error)}, 400)
 
     model, plotly = (
         _describe(monitor),
         str(resources.files("plotly") / "package_data/plotly.min.js"),
     )
     routes = [
-        Route("/api/model", lambda _: JSONResponse(model)),
-        Route("/api/latest", lambda _: JSONResponse(recent.snapshot())),
+        Route("/api/model", lambda _: answer(model)),
+        Route("/api/latest", lambda _: answer(recent.snapshot())),
         Route("/api/predict", predict, methods=["POST"]),
         Route("/plotly.min.js", lambda _: FileResponse(plotly)),
         Mount("/", StaticFiles(packages=[("qiskit_qtwin.twin", "web")], html=True)),
