@@ -1,40 +1,53 @@
 PYTHON ?= python3
-BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint .ci/constraints.txt
+VENV ?= .venv
+BENCHMARKS ?= quantum_layer orthogonal hardware twin scan sweep
+BIN := $(VENV)/bin
+INSTALL := pip install --quiet --constraint $(CURDIR)/.ci/constraints.txt
+PYTEST := pytest --numprocesses=2 --dist=loadfile
+IN_NEW_VENV := set -e; new=$$(mktemp -d); trap 'rm -rf "$$new"' EXIT; $(PYTHON) -m venv "$$new"
 
-.PHONY: demo test lint docs wheel benchmark
+.PHONY: demo test lint docs wheel lowest benchmark
 
-demo: .venv/.installed
+demo: $(VENV)/.installed
 	$(BIN)/qtwin demo
 
-test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.dev
+docs: $(VENV)/.dev
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs docs/_build
 
-# The built wheel, with no extras, outside the checkout.
+# The built wheel with no extras, and then the last commit by its git URL, outside the checkout.
 wheel:
-	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
-	$(PYTHON) -m venv "$$folder"; \
-	"$$folder/bin/pip" install --quiet --no-compile --constraint .ci/constraints.txt .; \
-	cd "$$folder"; bin/qtwin demo twin --cases 100; bin/qtwin demo scan --steps 20
+	$(IN_NEW_VENV); cd "$$new"; \
+	bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
+	bin/$(INSTALL) --no-compile qiskit_qtwin-*.whl; \
+	bin/qtwin demo twin --cases 100; bin/qtwin demo scan --steps 20; \
+	bin/$(INSTALL) --force-reinstall --no-deps "git+file://$(CURDIR)"; \
+	bin/qtwin demo scan --steps 20
 
-benchmark: .venv/.peers
-	set -e; for name in quantum_layer orthogonal hardware twin scan; do \
+# The tests, on the oldest release of each dependency that pyproject.toml allows.
+lowest:
+	$(IN_NEW_VENV); . "$$new/bin/activate"; pip install --quiet uv; \
+	uv pip install --quiet --resolution lowest-direct --editable ".[all]"; \
+	uv pip install --quiet --editable ".[dev]"; \
+	OMP_NUM_THREADS=1 $(PYTEST)
+
+benchmark: $(VENV)/.peers
+	set -e; for name in $(BENCHMARKS); do \
 	OMP_NUM_THREADS=1 taskset -c 0 $(BIN)/python -m tests.benchmarks.$$name; done
 
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(PIP) --editable .
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev .venv/.peers: .venv/.installed
-	$(PIP) --editable ".[$(subst .venv/.,,$@)]"
+$(VENV)/.dev $(VENV)/.peers: $(VENV)/.installed
+	$(BIN)/$(INSTALL) --editable ".[$(subst $(VENV)/.,,$@)]"
 	touch $@

@@ -3,15 +3,16 @@
 import atexit
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
+from .. import __version__
 from ..extras import MissingExtra
 from ..service import JobError
 from . import demo, scan, twin
 
 app = typer.Typer(
-    help="Hybrid quantum models for structural digital twins and CT inspection.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -19,6 +20,21 @@ app = typer.Typer(
 app.add_typer(twin.app, name="twin")
 app.add_typer(scan.app, name="scan")
 app.add_typer(demo.app, name="demo")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"qiskit-qtwin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Hybrid quantum models for structural digital twins and CT inspection."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,10 @@ def test_real_strain_gauges(qtwin, real_data):
     qtwin("twin predict -o out.csv m.qtwin", fast)
     predicted = pd.read_csv("out.csv", index_col="Time")
     assert nrmse(pd.read_csv(fast)[list(predicted)], predicted) < 0.2
+
+
+def test_version(qtwin):
+    assert qtwin("--version").split() == ["qiskit-qtwin", version("qiskit-qtwin")]
 
 
 def test_help_loads_no_heavy_library():

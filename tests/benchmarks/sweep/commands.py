@@ -102,3 +102,8 @@ def on_scan(line):
 
 case("`qtwin scan fit`, 30 steps, side", 64, 111, 239)(on_scan("fit scan.npy -o out --steps 30"))
 case("`qtwin scan inspect`, side", 17, 111, 239)(on_scan("inspect scan.qtwin scan.npy -o out"))
+case("`qtwin scan compare`, one seed, steps", 1, 30)(
+    lambda steps: lambda: qtwin(f"scan compare -o out --seeds 1 --scans 3 --steps {steps}")
+)
+case("`qtwin demo twin`, cases", 100, 1000)(lambda n: lambda: qtwin(f"demo twin --cases {n}"))
+case("`qtwin demo scan`, steps", 20, 200)(lambda n: lambda: qtwin(f"demo scan --steps {n}"))

@@ -10,9 +10,11 @@ import scipy.linalg
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.neural_network import MLPRegressor
+from starlette.testclient import TestClient
 
 from qiskit_qtwin import twin
 from qiskit_qtwin.datasets import bridge_response, load_bridge
+from qiskit_qtwin.twin.server import Recent, create_app
 from tests.benchmarks.sweep.cases import case
 from tests.benchmarks.sweep.maths import normal
 
@@ -61,6 +63,24 @@ case("`QMLPRegressor`.fit on 500 cases, outputs", 3, 10_000, 100_000, peer=MLP)(
 def _(channels):
     fields = tables(2000)[1]
     return fits(fields.to_numpy()[:, :channels] * (1 + 0.01 * normal(2000, channels)), fields)
+
+
+@case("`QMLPRegressor`.fit to a lower error, cases", 1000, 10_000, peer=f"{MLP}, 200 epochs")
+def _(cases):
+    (sensors, fields), test = bridge(cases).tables(), load_bridge(500, noise=0.01, seed=1)
+    mean, spread, size = sensors.mean().to_numpy(), sensors.std().to_numpy(), fields.values.std()
+    calls = (
+        lambda: fit_ours(sensors, fields).predict(test.sensors),
+        lambda: (
+            size
+            * fit_stock((sensors - mean) / spread, fields / size, 200).predict(
+                (test.sensors - mean) / spread
+            )
+        ),
+    )
+    ours, stock = (twin.nrmse(test.fields, call()) for call in calls)
+    assert ours < stock, (ours, stock)
+    return calls
 
 
 def predictions(rows, outputs):
@@ -123,6 +143,14 @@ def following(rows, outputs):
 
 case("`Monitor`, lines", 1, 1000, 10_000)(lambda rows: following(rows, 1017))
 case("`Monitor` on 1,000 lines, outputs", 3, 10_000, 100_000)(lambda n: following(1000, n))
+
+
+@case("A request to the API of `qtwin twin serve`, readings", 1, 100, 1000)
+def _(rows):
+    app = create_app(twin.Monitor(fitted(), "log.csv"), Recent())
+    client = TestClient(app, "http://localhost")
+    body = {"readings": bridge(rows + 1).sensors[:rows].tolist()}
+    return lambda: client.post("/api/predict", json=body).raise_for_status()
 
 
 @case("`RidgePOD` on 500 cases, outputs", 3, 10_000, 100_000, peer="`RidgeCV`")
