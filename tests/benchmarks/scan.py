@@ -26,6 +26,8 @@ from qiskit_qtwin.datasets import make_scans
 from qiskit_qtwin.io.volumes import open_volume
 from tests.benchmarks.timing import print_header, print_row, race
 
+SEEDS = (0, 1, 2)
+
 
 def read(pattern):
     return [
@@ -35,22 +37,28 @@ def read(pattern):
 
 
 def score(name, train, test, where=lambda volume: by_block(volume, np.max, 0) >= 0):
-    start = time.perf_counter()
-    detector = AnomalyDetector(random_state=0).fit(*train)
-    seconds = time.perf_counter() - start
-    rule = GreyRule().fit(
-        *train, where=np.concatenate([where(volume).ravel() for volume in train[0]])
-    )
     labels = np.concatenate(
         [block_labels(mask)[where(volume)] for volume, mask in zip(*test, strict=True)]
     )
-    print_header(name, "ECE", "precision", "recall", "F1", "AUROC", "Brier", "fit (s)")
-    for model, predict, cost in (
-        ("grey rule", rule.probability, ""),
-        ("default", lambda volume: detector.inspect(volume).probability, seconds),
-    ):
+
+    def metrics(predict):
         chances = np.concatenate([predict(volume)[where(volume)] for volume in test[0]])
-        print_row(model, *block_metrics(labels, chances).values(), cost)
+        return list(block_metrics(labels, chances).values())
+
+    def default(seed):
+        start = time.perf_counter()
+        detector = AnomalyDetector(random_state=seed).fit(*train)
+        seconds = time.perf_counter() - start
+        return [*metrics(lambda volume: detector.inspect(volume).probability), seconds]
+
+    rule = GreyRule().fit(*train, where=np.concatenate([where(v).ravel() for v in train[0]]))
+    print_header(name, "ECE", "precision", "recall", "F1", "AUROC", "Brier", "fit (s)")
+    print_row("grey rule", *metrics(rule.probability), "")
+    runs = []
+    for seed in SEEDS:
+        runs.append(default(seed))
+        print_row(f"default, seed {seed}", *runs[-1])
+    print_row("default", *(f"{c.mean():.3f} ± {c.std(ddof=1):.3f}" for c in np.transpose(runs)))
 
 
 def generated():
