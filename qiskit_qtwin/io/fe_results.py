@@ -104,6 +104,8 @@ def _text(path: Path) -> _Case:
     places = [
         name for key, name in sorted(keys.items()) if re.fullmatch(r"[xyz](_location.*)?", key)
     ]
+    if len(places) == table.shape[1]:
+        raise ValueError(f"{path} lists nodes, but has no column of results.")
     return _Case(
         table.drop(columns=places), Mesh(table[places].to_numpy()) if len(places) == 3 else None
     )

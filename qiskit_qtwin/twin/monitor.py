@@ -75,7 +75,7 @@ class Monitor:
         self.coverage, self.baseline = coverage, baseline
         self._log, self._position = Path(log), Position()
         names = twin.output_labels()
-        self._most_rows = max(_VALUES_AT_ONCE // len(names), 1)
+        self._most_rows = max(_VALUES_AT_ONCE // len(names), 16)
         picked = Table("The model", np.arange(len(names))[None], names).matching(outputs)
         self._kept = picked.values[0, : None if outputs else 0]
         self._results = None

@@ -32,6 +32,12 @@ def test_gate(theta, exponent):
     assert Operator(gate.power(exponent)) == Operator(RBSGate(theta * exponent))
 
 
+def test_gates_are_equal_if_their_angles_are():
+    a = Parameter("a")
+    assert [RBSGate(2 * a), RBSGate(0.3)] == [RBSGate(2 * a), RBSGate(0.1 + 0.2)]
+    assert RBSGate(0.3) not in (RBSGate(0.4), RBSGate(a), None)
+
+
 def through_qpy(circuit):
     qpy.dump(circuit, file := io.BytesIO())
     return qpy.load(io.BytesIO(file.getvalue()))[0]

@@ -36,6 +36,12 @@ def test_listings_with_joined_numbers_are_matched_by_id(tmp_path):
         read_fe_results(tmp_path)
 
 
+def test_an_export_without_results(tmp_path):
+    (tmp_path / "a.txt").write_text("Node Number\tX Location\tY Location\n1\t0.5\t1.5\n")
+    with pytest.raises(ValueError, match="no column of results"):
+        read_fe_results(tmp_path)
+
+
 @pytest.fixture
 def plate(tmp_path):
     """Rigid motions of a flat plate, with the nodes of each file in another order."""

@@ -12,6 +12,7 @@ def test_metrics_by_hand():
     assert metrics["mse"] == pytest.approx(1 / 3)
     assert metrics["nrmse"] == pytest.approx((1 / 5) ** 0.5)
     assert metrics["nrmse_range"] == pytest.approx(3**-0.5 / 14)
+    assert metrics["nrmse_std"] == pytest.approx(3**-0.5 / true.std())
     assert metrics["r2"] == pytest.approx(0.5)
     with pytest.raises(ValueError, match="shape"):
         error_metrics(true, true[:, 0])

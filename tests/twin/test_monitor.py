@@ -41,6 +41,16 @@ def times(rows):
     return [int(row["time"]) for row in rows]
 
 
+def test_a_wide_twin_takes_few_readings_at_once(twin, log, monkeypatch):
+    log.write(log.rows(100))
+    expected = drain(Monitor(twin, log.path))
+    monkeypatch.setattr("qiskit_qtwin.twin.monitor._VALUES_AT_ONCE", 30 * 1017)
+    batches = list(iter(Monitor(twin, log.path).poll, None))
+    assert [len(batch.rows) for batch in batches] == [29, 30, 30, 11]
+    rows = [row for batch in batches for row in batch.rows]
+    pd.testing.assert_frame_equal(pd.DataFrame(rows), pd.DataFrame(expected))
+
+
 def test_half_lines_bad_rows_and_dead_cells(twin, log):
     monitor = Monitor(twin, log.path)
     assert drain(monitor) == []
