@@ -4,7 +4,6 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from .blocks import BLOCK
 from .pieces import CROP, Piece
 
 _DEFECTS_IN_CROP = 3
@@ -137,11 +136,7 @@ class Examples:
             [voxels * gain + offset, clean * gain + offset, mask, known, piece.trained[box]],
             dtype=np.float32,
         )
-        example = np.flip(example, tuple(1 + np.flatnonzero(rng.random(3) < 0.5)))
-        # Scans are padded with zeros to whole blocks; the network must know that for a face.
-        for axis in 1 + np.flatnonzero(rng.random(3) < 0.12):
-            example[:4].swapaxes(1, axis)[:, -rng.integers(1, BLOCK) :] = 0
-        return example
+        return np.flip(example, tuple(1 + np.flatnonzero(rng.random(3) < 0.5)))
 
     def batch(self, size: int) -> np.ndarray:
         """Shape (5, size, 1, 32, 32, 32).

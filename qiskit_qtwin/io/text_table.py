@@ -16,12 +16,12 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average):?", re.IGNOREC
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n|$)")
 
 
-def _cells(body: bytes, layout: TextLayout, source: str) -> pd.DataFrame:
-    """The cells below the header, indexed by line."""
+def _cells(file: io.BytesIO, layout: TextLayout, source: str) -> pd.DataFrame:
+    """The cells from the position of ``file`` on, indexed by line."""
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                io.BytesIO(body),
+                file,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal=layout.decimal,
                 names=range(layout.width + 1),  # The spare column catches long rows.
@@ -39,8 +39,8 @@ def _cells(body: bytes, layout: TextLayout, source: str) -> pd.DataFrame:
         raise ValueError(f"{source}, line {line}: more cells than the other rows have.")
     # A row of "NaN" is a missing case; only a row with nothing written in it is no case at all.
     if (gaps := frame[0].isna()).any():
-        lines, blank = body.splitlines(), frame[gaps].isna().all(axis=1)
-        written = {n: re.search(rb"\w", lines[n - layout.first - 1]) for n in blank.index[blank]}
+        lines, blank = file.getvalue().splitlines(), frame[gaps].isna().all(axis=1)
+        written = {n: re.search(rb"\w", lines[n - 1]) for n in blank.index[blank]}
         frame = frame.drop([line for line, found in written.items() if not found])
     if any(isinstance(cell, str) and _SUMMARY.fullmatch(cell.strip()) for cell in frame.iloc[-1]):
         frame = frame.iloc[:-1]
@@ -76,6 +76,7 @@ def parse_text_table(text: str, source: str) -> Table:
     """
     head = sample_lines(line.group() for line in _LINE.finditer(text))
     layout = find_layout([line.rstrip("\r\n") for line in head], source)
-    body = text[sum(map(len, head[: layout.first])) :].encode()
-    del text
-    return table_of(_cells(body, layout, source), layout, source)
+    file = io.BytesIO(text.encode())
+    del text  # It may take gigabytes.
+    file.seek(len("".join(head[: layout.first]).encode()))
+    return table_of(_cells(file, layout, source), layout, source)

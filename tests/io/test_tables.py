@@ -35,6 +35,7 @@ def parse(text):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
         "Bridge 7, span 2\nRate,100\n\n" + CLEAN,
+        "Brücke über µ\r\n\r\n" + CLEAN.replace("\n", "\r\n\r\n"),
         "sep=;\n" + GERMAN,
         CLEAN.replace("b\n", "b\nmm,mm\n"),
         'a,µb\n"1,5","-0,002"\n"0,25","4"\n"-3","0,5"\n',
