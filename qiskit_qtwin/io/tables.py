@@ -153,7 +153,7 @@ def write_table(
     """Write ``values`` atomically. Text has a header, ``labels`` first, and exact numbers."""
     check_table_output(path)
     separator = _OUTPUT_SEPARATORS[Path(path).suffix.lower()]
-    labels = pd.DataFrame() if labels is None else labels.astype(object).fillna("")
+    labels = pd.DataFrame() if labels is None else labels
     with atomic_path(path) as draft:
         if not separator:
             with draft.open("wb") as binary:
@@ -164,7 +164,7 @@ def write_table(
             writer = csv.writer(
                 file, delimiter=separator, lineterminator="", quoting=csv.QUOTE_NONNUMERIC
             )
-            leading = labels.to_numpy()
+            leading = np.where(labels.isna(), "", labels.astype(object))
             for index, row in enumerate(values):
                 if leading.size:
                     writer.writerow(map(as_text, leading[index]))
