@@ -70,23 +70,26 @@ class FEResults:
 
 def _listing(text: str, path: Path) -> _Case:
     """A PRNSOL listing. Page headers repeat, and a minus sign may take the place of a space."""
-    listed = list(filter(None, map(_LISTED_ROW.fullmatch, text.splitlines())))
-    rows = {int(row[1]): _NUMBER.findall(row[2]) for row in listed}
-    counts = [len(row) for row in rows.values()]
-    if not rows or len(set(counts)) > 1:
+    nodes, numbers, counts = [], [], set()
+    for row in filter(None, map(_LISTED_ROW.fullmatch, text.splitlines())):
+        nodes.append(int(row[1]))
+        numbers += (cells := _NUMBER.findall(row[2]))
+        counts.add(len(cells))
+    if len(counts) != 1:
         raise ValueError(f"{path} is a listing that is empty, cut short or has blank cells.")
-    if len(rows) != len(listed):
+    if len(set(nodes)) != len(nodes):
         raise ValueError(f"{path} lists a node twice; save one result in each file.")
     header, item = (
         re.search(r"(?:^|[\r\n])\s*NODE\s+([A-Z][^\r\n]*)", text),
         re.search(r"PRINT (\w+)", text),
     )
     names = header[1].split() if header else _UNLABELLED.get(item[1] if item else "", [])
-    if not 0 < len(names) <= counts[0]:
+    if not 0 < len(names) <= counts.pop():
         raise ValueError(
             f"{path} has no column headers, and its columns cannot be told from its title."
         )
-    values = pd.DataFrame(np.array(list(rows.values()), float)[:, : len(names)], list(rows), names)
+    rows = np.array(numbers, float).reshape(len(nodes), -1)
+    values = pd.DataFrame(rows[:, : len(names)], nodes, names)
     return _Case(values.drop(columns=["USUM", "RSUM"], errors="ignore"))
 
 
