@@ -30,7 +30,7 @@ def enclosed_cells(volume: Any, grey: GreyScale, parts: Iterable[Box]) -> np.nda
     """
     dark = np.zeros(grid_shape(volume.shape, CELL), bool)
     level = grey.level + _DARK * grey.air * grey.spread
-    for box in parts if grey.air > -np.inf else ():
+    for box in parts:
         dark[grid_box(box, CELL)] = by_block(np.asarray(volume[box]) < level, np.any, False, CELL)
     labels, count = ndimage.label(dark)
     return dark & (_faces_reached(labels, count) == 0)[labels]

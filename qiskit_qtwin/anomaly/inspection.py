@@ -64,7 +64,7 @@ def inspect_volume(
     lazy = hasattr(volume, "dask")
     client = current_client() if lazy and client is None else client
     grey, todo = measure_grey(volume), tiles.tiles_of(volume.shape)
-    if len(todo) > 1:
+    if len(todo) > 1 and grey.air > -np.inf:
         enclosed = enclosed_cells(volume, grey, (tile.core for tile in todo))
         todo = [tile._replace(enclosed=enclosed[grid_box(tile.context, CELL)]) for tile in todo]
     scores: Any = (

@@ -25,7 +25,7 @@ _drawing = threading.Lock()
 class Tile(NamedTuple):
     """``core`` is a tile's own voxels; ``context`` adds those they depend on.
 
-    ``enclosed`` is the context's part of ``air.enclosed_cells``, if the scan has several tiles.
+    ``enclosed`` is the context's part of ``air.enclosed_cells``, given several tiles and air.
     """
 
     number: int

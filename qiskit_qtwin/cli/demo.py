@@ -61,11 +61,10 @@ def twin(
     output.mkdir(parents=True, exist_ok=True)
     bridge = load_bridge(cases, noise=noise)
     fitted, tested = split_cases(*bridge.tables())
+    wait = " This takes about three minutes." if cases >= 5000 else ""
     typer.echo(
         f"Simulated bridge: 7 tilt channels in, 1,017 displacements out. Fitting on "
-        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}."
-        + " This takes about three minutes."
-        * (cases >= 5000)
+        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}.{wait}"
     )
     names = ["ridge_pod", "mlp", "circuit_removed", "default"]
     *_, score = echo_scores(compare_models(fitted, tested, names, random_state=0))

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -25,7 +25,13 @@ Port = Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")]
 
 
 def _monitor(
-    model: Path, log: Path, output: Path | None, baseline: Path | None, **options: Any
+    model: Path,
+    log: Path,
+    output: Path | None,
+    baseline: Path | None,
+    threshold: float | None,
+    coverage: float,
+    outputs: str,
 ) -> "Monitor":
     from ..twin import QMLPRegressor
     from ..twin.monitor import Monitor
@@ -35,7 +41,15 @@ def _monitor(
     twin = QMLPRegressor.load(model)
     if not log.exists():
         typer.echo(f"Waiting for {log}", err=True)
-    return Monitor(twin, log, output, baseline=read_baseline(baseline, twin), **options)
+    return Monitor(
+        twin,
+        log,
+        output,
+        threshold=threshold,
+        coverage=coverage,
+        baseline=read_baseline(baseline, twin),
+        outputs=listed(outputs),
+    )
 
 
 def follow(
@@ -94,15 +108,7 @@ def watch(
 ) -> None:
     """Follow a growing log, and append a result for each reading. A restart resumes."""
     output = output or log.with_suffix(".results.csv")
-    monitor = _monitor(
-        model,
-        log,
-        output,
-        baseline,
-        threshold=threshold,
-        coverage=coverage,
-        outputs=listed(outputs),
-    )
+    monitor = _monitor(model, log, output, baseline, threshold, coverage, outputs)
     typer.echo(f"Appending to {output}")
     follow(monitor, lambda news: news or not once)
 
@@ -124,13 +130,5 @@ def serve(
 ) -> None:
     """Follow a log, and show the structure live on a web page with a prediction API."""
     need("uvicorn", "web")
-    monitor = _monitor(
-        model,
-        log,
-        output,
-        baseline,
-        threshold=threshold,
-        coverage=coverage,
-        outputs=listed(outputs),
-    )
+    monitor = _monitor(model, log, output, baseline, threshold, coverage, outputs)
     serve_monitor(monitor, host, port)

@@ -56,13 +56,9 @@ class Table:
         Raises:
             ValueError: If a pattern matches nothing, or no column is left.
         """
-        if self.names is None:
-            if patterns:
-                raise ValueError(
-                    f"{self.source} has no header, so no column is named {patterns[0]}."
-                )
-            return self
-        if not (patterns or without):
+        if self.names is None and patterns:
+            raise ValueError(f"{self.source} has no header, so no column is named {patterns[0]}.")
+        if self.names is None or not (patterns or without):
             return self
         keys, columns = [name_key(name) for name in self.names], []
         for pattern in patterns or ["*"]:

@@ -73,8 +73,10 @@ def unary_probabilities(
         ValueError: If a binding has no unary shot.
     """
     bits = bits_of(SamplerPubResult(result.metadata.get("unselected", result.data)))
-    _check_survivors(unary_tallies(bits)[1][..., 1], 1)
-    alone, sectors = unary_tallies(bits, readout)
+    alone, sectors = unary_tallies(bits)
+    _check_survivors(sectors[..., 1], 1)
+    if readout is not None:
+        alone, sectors = unary_tallies(bits, readout)
     floor = error_floor(sectors, bits.shape[-1])[..., None] / bits.shape[-1]
     probabilities = (alone - subtract_floor * floor).clip(min=0)
     return probabilities / probabilities.sum(axis=-1, keepdims=True)

@@ -70,9 +70,8 @@ def _describe(monitor: Monitor) -> dict[str, Any]:
 
 def _predict(monitor: Monitor, body: Any) -> dict[str, Any]:
     twin, given = monitor.twin, body.get("readings") if isinstance(body, dict) else None
-    if not isinstance(given, list) or not 0 < len(given) * len(twin.output_labels()) <= max(
-        MAX_VALUES, len(twin.output_labels())
-    ):
+    outputs = len(twin.output_labels())
+    if not isinstance(given, list) or not 0 < len(given) * outputs <= max(MAX_VALUES, outputs):
         raise ValueError(
             f'Expected {{"readings": [...]}}, for 1 to {MAX_VALUES:,} output values in all.'
         )
