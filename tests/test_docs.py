@@ -16,7 +16,7 @@ from nbclient import NotebookClient
 from qiskit_qtwin.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/files/*.md"))]
 # What keeps each command short. Those that run for long have their own tests, and are only parsed.
 SHORTENED = {
     "twin fit": "--epochs 2",
@@ -46,7 +46,7 @@ def write_example_files(bridge, scans):
         sensors.to_csv(name, index=False)
     fields.to_csv("fields.csv", index=False)
     pd.concat([sensors, fields], axis=1).to_csv("pass_1.csv", index=False)
-    Path("sensor_list.csv").write_text(blocks(ROOT / "docs/files.md", "text")[0])
+    Path("sensor_list.csv").write_text(blocks(ROOT / "docs/files/fe-results.md", "text")[0])
     Path("results").mkdir()
     for case, field in enumerate(bridge.fields[:30]):
         mesh = meshio.Mesh(bridge.nodes, {"line": bridge.elements}, {"U": field.reshape(-1, 3)})

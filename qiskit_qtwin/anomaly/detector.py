@@ -17,8 +17,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
-from ..io.volume import Geometry, check_volume
 from ..io.volumes import open_volume
+from ..io.volumes.volume import Geometry, check_volume
 from ..nn.connector import ROUTED_CALL
 from ..nn.progress import progress_bars
 from ..nn.training import seeded

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..io.atomic import atomic_path
-from ..io.volume import Geometry, Volume
+from ..io.outputs import atomic_path
 from ..io.volumes import create_nrrd
+from ..io.volumes.volume import Geometry, Volume
 from ..nn.training import Progress
 from . import tiles
 from .air import CELL, enclosed_cells

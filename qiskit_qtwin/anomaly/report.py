@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.image import imsave
 from scipy import ndimage
 
-from ..io.atomic import check_writable
+from ..io.outputs import check_writable
 from ..io.volumes import open_volume
 from .detector import AnomalyDetector
 from .inspection import SCORES, Inspection, scores_on_disk

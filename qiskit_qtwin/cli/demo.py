@@ -51,7 +51,7 @@ def twin(
 ) -> None:
     """Train a twin of the conveyor bridge, beside its baselines, and draw a prediction."""
     from ..datasets import load_bridge
-    from ..io.atomic import atomic_path
+    from ..io.outputs import atomic_path
     from ..io.tables import write_table
     from ..twin.comparison import compare_models, split_cases
     from ..twin.plots import plot_field

@@ -46,7 +46,7 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Train a detector and save it."""
-    from ..io.atomic import check_writable
+    from ..io.outputs import check_writable
     from ..io.volumes import open_volume
 
     check_writable(output)
@@ -123,7 +123,7 @@ def compare(
 
     from ..anomaly.comparison import compare_detectors, plot_reliability, summarise
     from ..datasets import make_scans
-    from ..io.atomic import atomic_path
+    from ..io.outputs import atomic_path
 
     output.mkdir(parents=True, exist_ok=True)
     (volumes, masks), cut = make_scans(scans), 2 * scans // 3

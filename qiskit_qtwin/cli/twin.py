@@ -8,17 +8,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from . import live
-from .backend import Backend, Budget, DryRun, Shots, running
+from . import live, predict
 from .options import (
-    Baseline,
-    Coverage,
-    Model,
     Seed,
-    channels_of,
     check_not_an_input,
     listed,
-    read_baseline,
 )
 from .report import columns_line, echo_scores
 
@@ -59,9 +53,9 @@ def fit(
 ) -> None:
     """Train a twin and save it."""
     from ..datasets.noise import sensor_errors
-    from ..io.atomic import check_writable
     from ..io.cases import read_cases
-    from ..io.tables import find_files
+    from ..io.outputs import check_writable
+    from ..io.paths import find_files
 
     check_writable(output)
     check_not_an_input(output, find_files(sensors) + find_files(fields))
@@ -88,43 +82,7 @@ def fit(
     typer.echo(f"Validation NRMSE {twin.validation_nrmse_:.3g}. Saved {output}")
 
 
-@app.command()
-def predict(
-    model: Model,
-    readings: Annotated[Path, Argument(help="A table with a row for each reading.")],
-    output: Annotated[
-        Path, Option("--output", "-o", help="A .csv, .tsv, .npy, or .pvd for ParaView.")
-    ],
-    intervals: Annotated[
-        Path | None, Option(help="Also write the intervals' half-widths here.")
-    ] = None,
-    coverage: Coverage = 0.95,
-    baseline: Baseline = None,
-    backend: Backend = None,
-    shots: Shots = 4096,
-    budget: Budget = None,
-    dry_run: DryRun = False,
-) -> None:
-    """Write the field for each reading, and say which readings are doubtful."""
-    from ..io.tables import read_table
-    from ..twin import QMLPRegressor
-    from ..twin.export import check_output, notes_on, write_fields
-
-    table, twin = read_table(readings), QMLPRegressor.load(model)
-    for path in filter(None, (output, intervals)):
-        check_output(path, twin)
-        check_not_an_input(path, [model, readings])
-    rows = channels_of(table, twin, allow_missing=True) - read_baseline(baseline, twin)
-    with running(twin, backend, shots, budget, dry_run):
-        assessed = twin.assess(rows, coverage if intervals else None)
-        if dry_run:
-            return
-        write_fields(output, twin, assessed.field, table.labels)
-        if intervals:
-            write_fields(intervals, twin, assessed.half_width, table.labels)
-    typer.echo(f"Wrote {len(rows):,} rows of {len(twin.output_labels()):,} outputs to {output}")
-    for note in notes_on(twin, assessed):
-        typer.echo(f"Warning: {note}", err=True)
+app.command()(predict.predict)
 
 
 @app.command()

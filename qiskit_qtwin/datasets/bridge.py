@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..io.mesh import Mesh
+from ..io.fe_results.mesh import Mesh
 from .frame import Frame
 from .noise import sensor_errors
 

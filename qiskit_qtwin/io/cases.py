@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from .fe_results import FEResults, is_fe_results, read_fe_results
-from .table import Table, name_key
-from .tables import find_files, read_table
-from .virtual_sensors import derive_sensors, is_sensor_list
+from .fe_results.virtual_sensors import derive_sensors, is_sensor_list
+from .paths import find_files
+from .tables import read_table
+from .tables.table import Table, name_key
 
 
 def _stack(tables: list[Table], allow_missing: bool = False) -> pd.DataFrame:

@@ -13,9 +13,9 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from .atomic import atomic_path
+from .outputs import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _checksum(header: str, arrays: dict[str, np.ndarray]) -> str:

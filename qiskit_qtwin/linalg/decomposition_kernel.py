@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .simd import helper, kernel
+from .jit import helper, kernel
 
 
 @helper

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..linalg.decomposition import angles_from_matrix
-from ..linalg.givens import Rotation, Subspace
 from ..linalg.layout import Layout, LayoutLike
 from ..linalg.subspace import subspace_dimension
 from ..qnn import OrthogonalQNN
+from ..simulator.givens import Rotation, Subspace
 from .autograd import apply_kernel, uncompiled
 from .connector import CircuitLayer
 

@@ -11,8 +11,8 @@ from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import EstimatorQNN
 from torch import Tensor
 
-from ..linalg.statevector import Simulation
 from ..qnn import StatevectorQNN
+from ..simulator.statevector import Simulation
 from .autograd import uncompiled
 from .connector import CircuitLayer
 

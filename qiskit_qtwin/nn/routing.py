@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..primitives.executor import Cost, Executor
+from ..execution.executor import Cost, Executor
+from ..execution.sampled import SampledAmplitudes, SampledExpectations, Settings, Task
 from ..qnn import OrthogonalQNN
-from ..qnn.sampled import SampledAmplitudes, SampledExpectations, Settings, Task
 from .autograd import Evaluator
 
 

@@ -14,10 +14,10 @@ from platformdirs import user_data_path
 from qiskit import QuantumCircuit
 from qiskit_machine_learning.connectors import TorchConnector
 
-from ..primitives.executor import Cost, Executor
-from ..primitives.journal import Journal, digest
-from ..primitives.modes import Mode
-from ..qnn.sampled import GRADIENTS, Settings
+from ..execution.executor import Cost, Executor
+from ..execution.journal import Journal, digest
+from ..execution.modes import Mode
+from ..execution.sampled import GRADIENTS, Settings
 from ..transpiler.isa import device_target
 from .connector import ROUTED_CALL, ROUTED_LAYERS, CircuitLayer
 from .routing import Router

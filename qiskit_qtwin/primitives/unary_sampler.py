@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from qiskit.circuit import QuantumCircuit
 
-from ..linalg.sampling import draw_outcomes
 from ..linalg.subspace import basis_index, subspace_basis
+from ..simulator._cpu.sampling import draw_outcomes
 from .local import LocalSampler
 from .weight_preserving import WeightPreserving
 

@@ -1,6 +1,6 @@
 """Qiskit Machine Learning ``NeuralNetwork`` classes that run on the exact kernels."""
 
-from .observables import z_observables
+from ..simulator.observables import z_observables
 from .orthogonal_qnn import OrthogonalQNN
 from .statevector_qnn import StatevectorQNN
 

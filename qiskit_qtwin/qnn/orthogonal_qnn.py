@@ -8,7 +8,7 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from ..circuit import hamming_loader, orthogonal_layer, unary_loader
 from ..linalg import Layout, hamming_loader_angles, loader_angles
-from ..linalg.givens import Rotation, Subspace
+from ..simulator.givens import Rotation, Subspace
 
 _LOADER = "semi_diagonal"
 

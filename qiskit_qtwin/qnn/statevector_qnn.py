@@ -10,9 +10,9 @@ from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_machine_learning.neural_networks import EstimatorQNN, NeuralNetwork
 
-from ..linalg.statevector import Simulation
-from .compiler import compile_circuit
-from .observables import resolve_observables
+from ..simulator.compiler import compile_circuit
+from ..simulator.observables import resolve_observables
+from ..simulator.statevector import Simulation
 
 
 def _check_parameters(circuit: QuantumCircuit, listed: list[Parameter]) -> None:

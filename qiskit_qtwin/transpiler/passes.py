@@ -100,7 +100,7 @@ class ResynthesizeAsBrick(TransformationPass):
         return dag
 
     def _rewrite(self, dag: DAGCircuit, block: list[DAGOpNode], place: dict[Any, int]) -> None:
-        from ..linalg.givens import orthogonal_matrix  # Loads numba, which is slow.
+        from ..simulator.givens import orthogonal_matrix  # Loads numba, which is slow.
 
         given = linalg.Layout.of(
             [[place[qubit] for qubit in node.qargs] for node in block], len(place)

@@ -32,7 +32,7 @@ class _Numbering:
 
 
 def _matrix(layout: Layout, angles: np.ndarray) -> np.ndarray:
-    from ..linalg.givens import orthogonal_matrix  # Loads numba, which is slow.
+    from ..simulator.givens import orthogonal_matrix  # Loads numba, which is slow.
 
     return orthogonal_matrix(layout, angles)
 

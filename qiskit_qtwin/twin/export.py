@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..io.atomic import check_writable
-from ..io.mesh import write_series
+from ..io.fe_results.mesh import write_series
+from ..io.outputs import check_writable
 from ..io.tables import check_table_output, write_table
 from .regressor import QMLPRegressor
 from .trust import Assessment

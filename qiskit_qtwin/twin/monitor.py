@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..io.columns import is_label_name
-from ..io.log_follower import Lines, Position, read_new
-from ..io.results_file import ResultsFile
-from ..io.table import Table
-from ..io.text_table import parse_cell
+from ..io.tables.columns import is_label_name
+from ..io.tables.log_follower import Lines, Position, read_new
+from ..io.tables.results_file import ResultsFile
+from ..io.tables.table import Table
+from ..io.tables.text_table import parse_cell
 from .regressor import QMLPRegressor
 from .summary import summarise
 from .trust import Assessment

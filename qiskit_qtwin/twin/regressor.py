@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..io.mesh import Mesh
+from ..io.fe_results.mesh import Mesh
 from ..nn.progress import progress_bars
 from .assembly import fit_twin
 from .defaults import architecture_of, recipe_of

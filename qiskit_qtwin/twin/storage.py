@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..io.mesh import Mesh
+from ..io.fe_results.mesh import Mesh
 from ..io.model_file import open_model, save_model, saved_options
 from ..nn.training import seeded
 from .networks import Architecture

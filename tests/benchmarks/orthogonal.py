@@ -11,7 +11,7 @@ from torch.nn.utils.parametrizations import orthogonal
 
 from qiskit_qtwin import nn
 from qiskit_qtwin.circuit import orthogonal_layer
-from qiskit_qtwin.linalg.givens import orthogonal_matrix
+from qiskit_qtwin.simulator.givens import orthogonal_matrix
 from tests.benchmarks.timing import print_header, print_row, race
 
 MAPS = ("cayley", "matrix_exp", "householder")

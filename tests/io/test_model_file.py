@@ -5,7 +5,7 @@ import pytest
 import safetensors.numpy
 
 from qiskit_qtwin.io import model_file
-from qiskit_qtwin.io.atomic import atomic_path
+from qiskit_qtwin.io.outputs import atomic_path
 from qiskit_qtwin.twin import QMLPRegressor
 
 

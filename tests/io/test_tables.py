@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from qiskit_qtwin.io.cases import read_cases
 from qiskit_qtwin.io.tables import read_table, write_table
-from qiskit_qtwin.io.text_table import decode, parse_text_table
+from qiskit_qtwin.io.tables.text_table import decode, parse_text_table
 
 CLEAN = "a,µb\n1.5,-2e-3\n0.25,4\n-3,0.5\n"
 VALUES = [[1.5, -2e-3], [0.25, 4], [-3, 0.5]]

@@ -8,9 +8,8 @@ import SimpleITK
 import tifffile
 import zarr
 
-from qiskit_qtwin.io import volumes
-from qiskit_qtwin.io.volume import Geometry
-from qiskit_qtwin.io.volumes import create_nrrd, open_volume
+from qiskit_qtwin.io.volumes import create_nrrd, open_volume, opening
+from qiskit_qtwin.io.volumes.volume import Geometry
 
 VOXELS = np.random.default_rng(0).integers(60_000, size=(11, 20, 30), dtype=np.uint16)
 SPACING = (0.3, 0.2, 0.1)
@@ -72,7 +71,7 @@ WRITERS = SIZED | {
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("in_memory", [1 << 20, 0])
 def test_every_format_gives_the_same_voxels(name, in_memory, tmp_path, monkeypatch):
-    monkeypatch.setattr(volumes, "_IN_MEMORY_BYTES", in_memory)
+    monkeypatch.setattr(opening, "_IN_MEMORY_BYTES", in_memory)
     WRITERS[name](tmp_path / name)
     volume = open_volume(tmp_path / name)
     gc.collect()

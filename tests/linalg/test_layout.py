@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qiskit_qtwin.linalg import LAYOUTS, Layout, angles_from_matrix, subspace_basis
-from qiskit_qtwin.linalg.givens import orthogonal_matrix
+from qiskit_qtwin.simulator.givens import orthogonal_matrix
 
 widths = st.integers(1, 13)
 

@@ -12,7 +12,7 @@ from torch.func import functional_call
 from qiskit_qtwin import nn
 from qiskit_qtwin.circuit import orthogonal_layer
 from qiskit_qtwin.linalg import LAYOUTS, Layout
-from qiskit_qtwin.linalg.givens import orthogonal_matrix
+from qiskit_qtwin.simulator.givens import orthogonal_matrix
 from tests.oracles import bound, states_of_weight
 
 DOUBLE = {"dtype": torch.float64}

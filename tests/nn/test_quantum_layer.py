@@ -13,9 +13,9 @@ from qiskit.circuit.library import efficient_su2, zz_feature_map
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import EstimatorQNN, NeuralNetwork
 
-from qiskit_qtwin.linalg import statevector
 from qiskit_qtwin.nn import QuantumLayer
 from qiskit_qtwin.qnn import z_observables
+from qiskit_qtwin.simulator import statevector
 from tests.oracles import expectations
 
 

@@ -15,7 +15,8 @@ from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeFez, FakeManilaV2
 from sklearn.pipeline import make_pipeline
 
 from qiskit_qtwin import BudgetError, nn, run_on
-from qiskit_qtwin.primitives import SimulatorSampler, UnaryPostSelectionSampler, executor
+from qiskit_qtwin.execution import executor
+from qiskit_qtwin.primitives import SimulatorSampler, UnaryPostSelectionSampler
 from qiskit_qtwin.twin import QMLPRegressor, RidgePOD, nrmse
 from tests.oracles import assert_isa
 
@@ -175,9 +176,9 @@ def test_jobs_are_split_and_transpiled_once(monkeypatch):
     monkeypatch.setattr(executor, "MAX_SHOTS", 600)
     sampler = Watching(AerSimulator())
     assert overlaps(nn.OrthoLinear(3, 3), torch.randn(3, 3), sampler, 8000).min() > 0.998
-    assert [(len(values), shots) for _, values, shots in sampler.pubs] == [(18, 500)] * 2 + [
-        (16, 500)
-    ]
+    # Jobs run on threads, so they may reach the sampler in any order.
+    jobs = sorted((len(values), shots) for _, values, shots in sampler.pubs)
+    assert jobs == [(16, 500), (18, 500), (18, 500)]
     assert len({id(circuit) for circuit, _, _ in sampler.pubs}) == 1
 
 

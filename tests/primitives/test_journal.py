@@ -13,8 +13,9 @@ from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from qiskit_qtwin import JobError, run_on
+from qiskit_qtwin.execution import executor
 from qiskit_qtwin.nn import OrthoLinear
-from qiskit_qtwin.primitives import SimulatorSampler, executor
+from qiskit_qtwin.primitives import SimulatorSampler
 
 
 class PaidSampler(BaseSamplerV2):

@@ -13,7 +13,6 @@ from qiskit_machine_learning.neural_networks import SamplerQNN
 
 from qiskit_qtwin import circuit as circuits
 from qiskit_qtwin import linalg
-from qiskit_qtwin.linalg.givens import orthogonal_matrix
 from qiskit_qtwin.primitives import (
     SimulatorSampler,
     UnaryPostSelectionSampler,
@@ -22,6 +21,7 @@ from qiskit_qtwin.primitives import (
     post_select,
     unary_probabilities,
 )
+from qiskit_qtwin.simulator.givens import orthogonal_matrix
 
 
 def frequencies(bits):

@@ -1,0 +1,1 @@
+"""The backend engine: plans, budget, journal, jobs, measurements and their decoding."""

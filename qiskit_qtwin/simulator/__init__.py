@@ -1,0 +1,1 @@
+"""Circuits compiled to programs, and the exact engines that run them."""

@@ -1,0 +1,1 @@
+"""The numba kernels and their vector code. Nothing here knows of Qiskit or torch."""

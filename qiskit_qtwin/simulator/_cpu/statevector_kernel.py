@@ -1,0 +1,134 @@
+"""The compiled sweep of a Pauli program over a batch: forward, and back by the adjoint method."""
+
+import numpy as np
+from numba import njit, prange
+
+from ...linalg.jit import helper, kernel
+from .diagonal_passes import SCRATCH_VECTORS
+from .paired_passes import defer_cosines
+from .pauli_passes import Pointer, odd
+from .pauli_program import NODE, PauliProgram
+from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
+from .tape import Tape, evaluate, pull_back
+from .tile import Tile, measure, rows_for, run_backward, run_forward, seed_adjoint
+from .trig import cos_sin
+
+
+@helper
+def _clear(state: Pointer, rows: int) -> None:
+    for index in range(2 * rows):
+        store(state, index, splat(state, 0))
+
+
+@kernel
+def sweep(
+    program: PauliProgram,
+    inputs: np.ndarray,
+    weights: np.ndarray,
+    states: np.ndarray,
+    inner: int,
+    outputs: np.ndarray,
+    input_grads: np.ndarray,
+    weight_grads: np.ndarray,
+    backward: bool,
+    per_sample: bool,
+    share: int,
+    shares: int,
+) -> None:
+    """Run one of ``shares`` equal parts of the batch.
+
+    Forward, this fills ``outputs``, and ``states`` unless that is empty. Backward, ``outputs``
+    holds the cotangents, the final states are read from ``states`` or else computed again, and the
+    weight gradients go to row ``share`` or, ``per_sample``, to each sample's row.
+    """
+    rotations, scales = program.rotations, program.scales
+    tape = Tape(program.nodes, program.constants)
+    lanes = VECTOR_BYTES // inputs.itemsize
+    per_tile, rows = lanes >> inner, rows_for(program.num_qubits, inner)
+    tile_size, num_angles = 2 * rows * lanes, len(rotations) * lanes
+
+    signs_at = 3 * num_angles
+    cotangents_at = signs_at + lanes * lanes
+    scratch_at = cotangents_at + program.num_outputs * lanes
+    state_at = scratch_at + SCRATCH_VECTORS * lanes
+    # Offset, or loads from one state would wait on stores to the other (4 KiB aliasing).
+    adjoint_at = state_at + tile_size + 17 * lanes
+    memory = aligned_empty(adjoint_at + backward * tile_size, inputs)
+    cosines, sines = address(memory, 0), address(memory, num_angles)
+    gains, signs = address(memory, 2 * num_angles), address(memory, signs_at)
+    cotangents, scratch = address(memory, cotangents_at), address(memory, scratch_at)
+    state, adjoint = address(memory, state_at), address(memory, adjoint_at)
+    for row in range(lanes):
+        for j in range(lanes):
+            signs[row * lanes + j] = 1 - 2 * odd(row & j)
+    steps, opens_pair = np.empty(64, np.int64), np.empty(len(rotations), np.int8)
+    angles = np.empty(num_angles)
+    values = np.empty((len(tape.nodes), lanes))
+    totals = np.empty((len(values) if backward else program.num_outputs, lanes))
+
+    tiles = (len(inputs) + per_tile - 1) // per_tile
+    end = min(tiles * (share + 1) // shares * per_tile, len(inputs))
+    for start in range(tiles * share // shares * per_tile, end, lanes):
+        count = min(lanes, end - start)
+        evaluate(tape, inputs, weights, start, count, values)
+        for index in range(len(rotations)):
+            node, scale = rotations[index, NODE], scales[index]
+            for j in range(lanes):
+                angles[index * lanes + j] = scale * values[node, j] if j < count else 0.0
+        cos_sin(angles, memory[:num_angles], memory[num_angles : 2 * num_angles])
+        defer_cosines(rotations, inner, cosines, sines, gains, opens_pair)
+        totals.fill(0)
+        for output in range(program.num_outputs * backward):
+            for j in range(lanes):
+                cotangents[output * lanes + j] = outputs[start + j, output] if j < count else 0
+
+        for slot in range(0, count, per_tile):
+            tile = Tile(
+                state, adjoint, lanes, inner, slot, cosines, sines, gains,
+                address(opens_pair, 0), signs, scratch, address(steps, 0),
+            )  # fmt: skip
+            kept = address(states, (start + slot) // per_tile * tile_size)
+            if backward and len(states):
+                copy_vectors(kept, state, 2 * rows)
+            else:
+                _clear(state, rows)
+                for sample in range(per_tile):
+                    state[sample << inner] = 1
+                run_forward(rotations, tile)
+            if backward:
+                _clear(adjoint, rows)
+                seed_adjoint(program, tile, cotangents)
+                run_backward(rotations, scales, tile, address(totals, 0))
+            else:
+                measure(program, tile, address(totals, 0))
+                copy_vectors(state, kept, 2 * rows if len(states) else 0)
+
+        if backward:
+            row = -1 if per_sample else share
+            pull_back(tape, values, totals, start, count, input_grads, weight_grads, row)
+        else:
+            for j in range(count):
+                for output in range(len(totals)):
+                    outputs[start + j, output] = totals[output, j]
+
+
+@njit(cache=True, nogil=True, parallel=True)
+def sweep_in_parallel(
+    program: PauliProgram,
+    inputs: np.ndarray,
+    weights: np.ndarray,
+    states: np.ndarray,
+    inner: int,
+    outputs: np.ndarray,
+    input_grads: np.ndarray,
+    weight_grads: np.ndarray,
+    backward: bool,
+    per_sample: bool,
+    shares: int,
+) -> None:
+    """Run every share of ``sweep``, each on its own thread."""
+    for share in prange(shares):
+        sweep(
+            program, inputs, weights, states, inner, outputs, input_grads, weight_grads,
+            backward, per_sample, np.int64(share), shares,
+        )  # fmt: skip
