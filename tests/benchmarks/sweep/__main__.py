@@ -14,6 +14,6 @@ from tests.benchmarks.sweep.cases import CASES, GROUPS, print_cases
 
 torch.set_num_threads(1)
 for group, _, word in (name.partition(":") for name in sys.argv[1:] or GROUPS):
-    importlib.import_module(f"{__package__}.{group}")
-    print(f"\n### {GROUPS[group]}")
+    module = importlib.import_module(f"{__package__}.{group}")
+    print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')}")
     print_cases(case for case in CASES[group] if word in case.title)

@@ -21,15 +21,8 @@ class Case(NamedTuple):
     build: Callable
 
 
-GROUPS = {
-    "maths": "Maths and circuits",
-    "layers": "Layers, forward and backward",
-    "backends": "Primitives and the transpiler",
-    "twins": "The twin",
-    "scans": "Inspection",
-    "files": "Files",
-    "commands": "Commands",
-}
+GROUPS = sorted({path.stem for path in Path(__file__).parent.glob("[a-z]*.py")} - {"cases"})
+"""Every other module of this folder holds cases."""
 CASES = {group: [] for group in GROUPS}
 
 
