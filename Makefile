@@ -41,7 +41,7 @@ lowest:
 
 benchmark: $(VENV)/.peers
 	set -e; for name in $(BENCHMARKS); do \
-	OMP_NUM_THREADS=1 taskset -c 0 $(BIN)/python -m tests.benchmarks.$$name; done
+	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 taskset -c 0 $(BIN)/python -m tests.benchmarks.$$name; done
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

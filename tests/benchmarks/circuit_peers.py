@@ -43,18 +43,26 @@ def _angle_function(expression: ParameterExpression, inputs, weights):
     return lambda x, w: formula(*(x[..., column] for column in columns))
 
 
-def tensorcircuit_jax(gates, n, x, w, cotangent):
-    tc.set_backend("jax")
-    tc.set_dtype("complex64" if x.dtype == np.float32 else "complex128")
-    signs = (1 - 2 * (np.arange(2**n)[:, None] >> np.arange(n)[::-1] & 1)).astype(x.dtype)
+def repeated_layers(gates):
+    """The gates before the longest run of identical trained layers, those layers, and the rest."""
+    shapes = [
+        (name, qubits) if angle is None or hasattr(angle, "weight") else object()
+        for name, qubits, angle in gates
+    ]
+    best = (0, 0, 1)
+    for period in range(1, len(gates) // 2 + 1):
+        matched = 0
+        for end in range(period, len(gates)):
+            matched = matched + 1 if shapes[end] == shapes[end - period] else 0
+            covered = (matched // period + 1) * period
+            if matched >= period and covered > best[0]:
+                best = (covered, end + 1 - covered, period)
+    covered, start, period = best
+    layers = [gates[first : first + period] for first in range(start, start + covered, period)]
+    return gates[:start], layers, gates[start + covered :]
 
-    def expectations(x, w):
-        circuit = tc.Circuit(n)
-        for name, qubits, angle in gates:
-            getattr(circuit, name)(*qubits, **({"theta": angle(x, w)} if angle else {}))
-        state = circuit.state()
-        return (state.real**2 + state.imag**2) @ signs
 
+def jitted_step(expectations, x, w, cotangent):
     def loss(w, x):
         return (jax.vmap(expectations, (0, None))(x, w) * cotangent).sum()
 
@@ -62,6 +70,48 @@ def tensorcircuit_jax(gates, n, x, w, cotangent):
     on_device = jax.device_put((w, x))
     step = jax.jit(jax.value_and_grad(loss)).lower(*on_device).compile()
     return lambda: np.asarray(step(*on_device)[1])
+
+
+def z_signs(n, dtype):
+    return (1 - 2 * (np.arange(2**n)[:, None] >> np.arange(n)[::-1] & 1)).astype(dtype)
+
+
+def tensorcircuit_state(gates, n, dtype, scan):
+    """The final state as a function of x and w; with ``scan``, repeated layers are one loop."""
+    tc.set_backend("jax")
+    tc.set_dtype("complex64" if dtype == np.float32 else "complex128")
+    before, layers, after = repeated_layers(gates) if scan else (gates, [], [])
+
+    def run(state, part, angles):
+        circuit, angles = tc.Circuit(n, inputs=state), iter(angles)
+        for name, qubits, angle in part:
+            getattr(circuit, name)(*qubits, **({"theta": next(angles)} if angle else {}))
+        return circuit.state()
+
+    def final_state(x, w):
+        state = run(None, before, [angle(x, w) for _, _, angle in before if angle])
+        if layers:
+            rows = np.array([[angle.weight for _, _, angle in layer if angle] for layer in layers])
+            state, _ = jax.lax.scan(lambda s, row: (run(s, layers[0], row), None), state, w[rows])
+        return (
+            run(state, after, [angle(x, w) for _, _, angle in after if angle]) if after else state
+        )
+
+    return final_state
+
+
+def tensorcircuit_jax(gates, n, x, w, cotangent, scan=False):
+    final_state = tensorcircuit_state(gates, n, x.dtype, scan)
+
+    def expectations(x, w):
+        state = final_state(x, w)
+        return (state.real**2 + state.imag**2) @ z_signs(n, x.dtype)
+
+    return jitted_step(expectations, x, w, cotangent)
+
+
+def tensorcircuit_scan(gates, n, x, w, cotangent):
+    return tensorcircuit_jax(gates, n, x, w, cotangent, scan=True)
 
 
 def pennylane_node(device, gates, n, measure, **options):
@@ -90,6 +140,12 @@ def default_qubit(gates, n, x, w, cotangent):
     return _torch_step(
         lambda x, w: (torch.stack(node(x, w), 1) @ torch.tensor(cotangent)).sum(), x, w
     )
+
+
+def default_qubit_jit(gates, n, x, w, cotangent):
+    jax.config.update("jax_enable_x64", True)
+    node = pennylane_node("default.qubit", gates, n, lambda: qml.probs(), interface="jax")
+    return jitted_step(lambda x, w: node(x, w) @ z_signs(n, x.dtype), x, w, cotangent)
 
 
 def lightning_qubit(gates, n, x, w, cotangent):

@@ -3,6 +3,7 @@
 python -m tests.benchmarks.orthogonal [widths] [batches] [convolution] [posterior] [subspace]
 """
 
+import os
 import sys
 
 import numpy as np
@@ -113,6 +114,8 @@ def subspace():
 
 
 def subspace_contenders(n, k):
+    # On one core, ffsim's idle threads cost it more than its arithmetic.
+    os.environ["RAYON_NUM_THREADS"] = "1"
     import ffsim
     from qiskit import QuantumCircuit, transpile
     from qiskit_aer import AerSimulator

@@ -43,30 +43,37 @@ def ours(parts, x, w, cotangent):
 def beside_peers(specifications):
     from tests.benchmarks import circuit_peers as peers
 
-    double_only = [peers.qulacs_backprop, peers.lightning_qubit, peers.default_qubit]
-    print_header(
-        "circuit", "qubits", "precision", "ours (ms)", "TensorCircuit-NG, JAX jit", "Qulacs",
-        "lightning.qubit", "default.qubit", "fastest peer ÷ ours",
-    )  # fmt: skip
+    # Each peer's set-ups; the fastest one counts.
+    set_ups = {
+        "TensorCircuit-NG": [peers.tensorcircuit_jax, peers.tensorcircuit_scan],
+        "Qulacs": [peers.qulacs_backprop],
+        "lightning.qubit": [peers.lightning_qubit],
+        "default.qubit": [peers.default_qubit, peers.default_qubit_jit],
+    }
+    print_header("circuit", "qubits", "precision", "ours (ms)", *set_ups, "fastest peer ÷ ours")
     for name, n in (specification.split(":") for specification in specifications):
         parts = workload(name, int(n))
         gates = peers.gate_list(*parts)
         contenders = {}
         for dtype in (np.float32, np.float64):
             values = sample(parts, dtype)
-            contenders[dtype, 0] = step = ours(parts, *values)
-            builders = [peers.tensorcircuit_jax, *double_only * (dtype == np.float64)]
-            for column, build in enumerate(builders, start=1):
-                # It holds every intermediate state, which is many gigabytes here.
-                if int(n) > 12 and build is peers.default_qubit:
+            contenders[dtype, "ours", ours] = step = ours(parts, *values)
+            for peer, builders in set_ups.items():
+                if dtype == np.float32 and peer != "TensorCircuit-NG":
                     continue
-                contenders[dtype, column] = build(gates, int(n), *values)
-                np.testing.assert_allclose(contenders[dtype, column](), step(), atol=2e-3)
-        times = race(contenders)
+                # It holds every intermediate state, which is many gigabytes here.
+                if int(n) > 12 and peer == "default.qubit":
+                    continue
+                for build in builders:
+                    contenders[dtype, peer, build] = rival = build(gates, int(n), *values)
+                    np.testing.assert_allclose(rival(), step(), atol=2e-3)
+        times = {}
+        for (dtype, peer, _), time in race(contenders).items():
+            times[dtype, peer] = min(time, times.get((dtype, peer), time))
         for dtype in (np.float32, np.float64):
-            row = [times.get((dtype, column), "–") for column in range(5)]
+            row = [times.get((dtype, peer), "–") for peer in ("ours", *set_ups)]
             # A peer's double precision also serves a user who asks for single.
-            rivals = [t for (d, column), t in times.items() if column and d in (dtype, np.float64)]
+            rivals = [t for (d, p), t in times.items() if p != "ours" and d in (dtype, np.float64)]
             print_row(name, n, dtype.__name__, *row, min(rivals) / row[0])
 
 
