@@ -18,6 +18,10 @@ class Calibration(NamedTuple):
         """The probability of each logit."""
         return special.expit(self.slope * logits + self.intercept)
 
+    def raw_probability(self, probability: np.ndarray) -> np.ndarray:
+        """Return the network's own probability, given the calibrated one."""
+        return special.expit((special.logit(probability) - self.intercept) / self.slope)
+
 
 def fit_platt(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Calibration:
     """Logistic regression, drawn towards the network's own probabilities where blocks are few."""

@@ -18,17 +18,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
 from ..io.volumes import open_volume
-from ..io.volumes.volume import Geometry, check_volume
+from ..io.volumes.volume import Geometry, Volume, check_volume
 from ..nn.connector import ROUTED_CALL
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
+from . import scoring
 from .calibration import Calibration
 from .examples import Examples
 from .fitting import METHODS, build_posterior, calibrate, train_posterior
+from .grey import measure_grey
 from .inspection import Inspection, inspect_volume
 from .networks import ARCHITECTURES
 from .pieces import cut_pieces
 from .tiles import Scorer
+from .version1 import Version1Scorer
 
 _SCORES_IN_MEMORY = 1 << 26
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -179,6 +182,13 @@ class AnomalyDetector(BaseEstimator):
         if scratch:
             weakref.finalize(found.voxel_scores, scratch.cleanup)
         return found
+
+    def scorer(self, volume: Volume | np.ndarray) -> scoring.Scorer:
+        """Return what scores the tiles of this scan. It can be sent to another process."""
+        check_is_fitted(self)
+        return Version1Scorer(
+            self.posterior_, self.samples, self.calibration_, measure_grey(volume)
+        )
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         options = saved_options(self) | {"verbose": False}

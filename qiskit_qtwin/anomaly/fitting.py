@@ -17,6 +17,7 @@ from .examples import Examples
 from .networks import build_network, compress
 from .pieces import Piece
 from .tiles import Scorer
+from .version1 import VERSION_1_NETWORK
 
 METHODS: dict[str, tuple[str, dict[str, float]]] = {
     "point": ("point", {}),
@@ -35,7 +36,7 @@ _ASSUMED_SHARE = 0.1
 def build_posterior(architecture: str, method: str) -> Posterior:
     """An untrained model."""
     name, options = METHODS[method]
-    return bayesian(build_network(architecture).float(), name, **options)
+    return bayesian(build_network(architecture, VERSION_1_NETWORK).float(), name, **options)
 
 
 def _cell_maxima(values: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 The first is the residual, scan minus reconstruction. The second is each voxel's logit of a defect.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -12,51 +13,85 @@ from ..nn import OrthoConv3D, OrthoConvTranspose3D, OrthoLinear
 from ..nn.connector import is_intercepted
 from ..nn.normed import NormedConv
 from .blocks import BLOCK
-from .grey import AIR
 
 ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
 REACH = 16
-"""No output depends on a voxel farther away than this."""
-_RARE = -4.0
+"""No result depends on a voxel farther away than this."""
+_RARE = -4.0  # The logit that an untrained network starts from: most voxels are sound.
+_STEM_FILTERS = 8  # As many as a 2³ patch has voxels, which is the paper's 8-qubit layer.
+# Deviations are linear up to about this many noise units, and logarithmic beyond.
+_KNEE = 9.0
+_LARGEST_DEVIATION = 100.0
 
 
-def compress(scans: Tensor) -> Tensor:
-    """Keep faint contrast linear. Air is all one level, however low the scan's noise is."""
-    return 3 * torch.asinh(scans.clamp(min=AIR) / 3)
+@dataclass(frozen=True)
+class NetworkConfig:
+    """The sizes of a convolutional autoencoder, which a model file keeps.
+
+    Attributes:
+        fine_filters: Channels at half the scan's resolution.
+        fine_layers: Residual 3³ layers at that resolution.
+        coarse_filters: Channels at a quarter of the resolution.
+        coarse_layers: Residual 3³ layers there.
+        decoder_kernel: The side of the last orthogonal layer's filters, 1 or 3.
+    """
+
+    fine_filters: int = 16
+    fine_layers: int = 0
+    coarse_filters: int = 16
+    coarse_layers: int = 2
+    decoder_kernel: int = 1
 
 
-def _unit(kind: Any, inputs: int, outputs: int, size: int) -> NormedConv:
-    geometry = {"stride": 2} if size == 2 else {"padding": 1}
+def compress_deviations(deviations: Tensor) -> Tensor:
+    """Return a network's input: faint contrast stays linear, and strong contrast is tamed."""
+    return deviations.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).div_(_KNEE).asinh_().mul_(3)
+
+
+def _normed(kind: type[nn.Module], inputs: int, outputs: int, size: int) -> NormedConv:
+    geometry = {"stride": 2} if size == 2 else {"padding": size // 2}
     return NormedConv(kind(inputs, outputs, size, bias=False, **geometry))
 
 
 class ConvAutoencoder(nn.Module):
-    """Two halvings, two doublings and a skip path; the first layer is the paper's 8-qubit one."""
+    """Two halvings, two doublings and a skip path; the first layer is the paper's 8-qubit one.
+
+    Attributes:
+        stride: The network treats alike the cubes of this side, counted from voxel 0.
+        reach: How far beyond such a cube its outputs look, in whole cubes' sides.
+    """
 
     learning_rate = 1e-2
+    stride = 4
 
-    def __init__(self, orthogonal: bool, fine: int = 16, coarse: int = 24) -> None:
+    def __init__(self, orthogonal: bool, config: NetworkConfig) -> None:
         super().__init__()
-        down, up = (
-            (OrthoConv3D, OrthoConvTranspose3D) if orthogonal else (nn.Conv3d, nn.ConvTranspose3d)
+        down = OrthoConv3D if orthogonal else nn.Conv3d
+        up = OrthoConvTranspose3D if orthogonal else nn.ConvTranspose3d
+        fine = config.fine_filters
+        coarse = config.coarse_filters
+        self.stem = _normed(down, 1, _STEM_FILTERS, 2)
+        self.encode = _normed(down, _STEM_FILTERS, fine, 3)
+        self.refine = nn.ModuleList(_normed(down, fine, fine, 3) for _ in range(config.fine_layers))
+        self.fall = _normed(down, fine, coarse, 2)
+        self.inner = nn.ModuleList(
+            _normed(down, coarse, coarse, 3) for _ in range(config.coarse_layers)
         )
-        self.stem = _unit(down, 1, 8, 2)
-        self.encode = _unit(down, 8, fine, 3)
-        self.fall = _unit(down, fine, coarse, 2)
-        self.inner = nn.ModuleList(_unit(down, coarse, coarse, 3) for _ in range(2))
-        self.rise = _unit(up, coarse, fine, 2)
-        self.decode = _unit(down, fine, fine, 3)
+        self.rise = _normed(up, coarse, fine, 2)
+        self.decode = _normed(down, fine, fine, config.decoder_kernel)
         # Never orthogonal: neighbouring voxels need nearly the same filter.
-        head: Any = nn.ConvTranspose3d(fine, 2, 2, stride=2)
+        self.head = nn.ConvTranspose3d(fine, 2, 2, stride=2)
         with torch.no_grad():
-            head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
-            head.bias.copy_(torch.tensor([0, _RARE]))
-        self.head = head
+            self.head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
+            cast(Tensor, self.head.bias).copy_(torch.tensor([0, _RARE]))
+        cubes = 1 + config.fine_layers // 2 + config.coarse_layers + config.decoder_kernel // 2
+        self.reach = self.stride * cubes
 
     def _features(self, scans: Tensor) -> Tensor:
-        skip = self.encode(
-            self.stem(scans).contiguous(memory_format=torch.channels_last_3d)
-        ).relu_()
+        patches = self.stem(scans).contiguous(memory_format=torch.channels_last_3d)
+        skip = self.encode(patches).relu_()
+        for layer in self.refine:
+            skip = skip + layer(skip).relu_()
         values = self.fall(skip).relu_()
         for layer in self.inner:
             values = values + layer(values).relu_()
@@ -72,13 +107,15 @@ class ConvAutoencoder(nn.Module):
             return self(scans)[:, 1:]
         cells = self._features(scans).movedim(1, -1) @ self.head.weight[:, 1].flatten(1)
         voxels = cells.unflatten(-1, (2, 2, 2)).permute(0, 1, 4, 2, 5, 3, 6).reshape(scans.shape)
-        return voxels.add_(self.head.bias[1])
+        return voxels.add_(cast(Tensor, self.head.bias)[1])
 
 
 class DenseAutoencoder(nn.Module):
     """The paper's 4096-128-64-128-4096 network on each block; the logit reads the residual."""
 
     learning_rate = 1e-3
+    stride = BLOCK
+    reach = BLOCK
 
     def __init__(self, orthogonal: bool) -> None:
         super().__init__()
@@ -117,7 +154,17 @@ class DenseAutoencoder(nn.Module):
         return self(scans)[:, 1:]
 
 
-def build_network(architecture: str) -> nn.Module:
-    """A fresh autoencoder."""
-    kind = ConvAutoencoder if architecture.endswith("cnn") else DenseAutoencoder
-    return kind(architecture.startswith("q"))
+Autoencoder = ConvAutoencoder | DenseAutoencoder
+
+
+def build_network(architecture: str, config: NetworkConfig) -> Autoencoder:
+    """Return an untrained autoencoder. The dense ones ignore ``config``."""
+    orthogonal = architecture.startswith("q")
+    if architecture.endswith("cnn"):
+        return ConvAutoencoder(orthogonal, config)
+    return DenseAutoencoder(orthogonal)
+
+
+def compress(scans: Tensor) -> Tensor:
+    """Return the input of a version 1 network."""
+    return 3 * torch.asinh(scans.clamp(min=-8) / 3)

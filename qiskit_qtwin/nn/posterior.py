@@ -120,6 +120,10 @@ class Posterior(nn.Module):
         """
         return nullcontext(self.model)
 
+    def central_models(self) -> list[nn.Module]:
+        """Return the models whose mean output stands for the posterior's, with nothing drawn."""
+        return [self.model]
+
     def forward(self, *inputs: Any, **options: Any) -> Any:
         """The model's output under one draw."""
         with self.drawn() as model:

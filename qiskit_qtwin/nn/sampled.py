@@ -121,6 +121,10 @@ class Ensemble(Posterior):
         """A context that gives one member."""
         return self._member(_pick(index, len(self.others) + 1)).drawn()
 
+    def central_models(self) -> list[nn.Module]:
+        """Return every member, since none is more central than another."""
+        return [self._member(index).model for index in range(len(self.others) + 1)]
+
     def count_draws(self, wanted: int) -> int:
         """No more than there are members."""
         return min(wanted, len(self.others) + 1)
