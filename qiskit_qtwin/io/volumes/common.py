@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .volume import Geometry, RawFile, Volume
+from .raw_file import RawFile
+from .volume import Geometry, Volume
 
 MILLIMETRES = {
     "nm": 1e-6,

@@ -22,7 +22,10 @@ def _from_columns(steps: np.ndarray, origin: Any) -> Geometry:
     lengths = np.linalg.norm(steps, axis=0)
     axes = (steps / lengths).T[::-1, ::-1].tolist()
     return Geometry(
-        tuple(lengths[::-1].tolist()), tuple(map(float, origin[::-1])), tuple(map(tuple, axes))
+        tuple(lengths[::-1].tolist()),
+        tuple(map(float, origin[::-1])),
+        tuple(map(tuple, axes)),
+        True,
     )
 
 

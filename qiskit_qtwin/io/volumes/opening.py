@@ -17,7 +17,7 @@ from ...extras import MissingExtra
 from ..paths import natural_order
 from . import containers, medical, tiff
 from .common import Slices, raw_volume
-from .volume import Geometry, RawFile, Volume, check_volume
+from .volume import Geometry, Volume, check_volume
 
 _IN_MEMORY_BYTES = 64 << 20
 _BY_ENDING = {
@@ -158,23 +158,3 @@ def open_volume(
         if spacing
         else volume
     )
-
-
-def create_nrrd(path: Path, shape: tuple[int, ...], geometry: Geometry) -> RawFile:
-    """An 8-bit NRRD to fill in. If ``path`` already has this header, its voxels are kept."""
-
-    def vector(values: Sequence[float] | np.ndarray) -> str:
-        return f"({','.join(f'{value:.10g}' for value in values[::-1])})"
-
-    steps = np.array(geometry.axes) * np.array(geometry.spacing or (1, 1, 1))[:, None]
-    header = (
-        "NRRD0004\ntype: uint8\ndimension: 3\nspace: left-posterior-superior\n"
-        f"sizes: {' '.join(map(str, shape[::-1]))}\n"
-        f"space directions: {' '.join(map(vector, steps[::-1]))}\n"
-        f"kinds: domain domain domain\nencoding: raw\nspace origin: {vector(geometry.origin)}\n\n"
-    ).encode()
-    path.touch()
-    with path.open("r+b") as file:
-        file.write(header)
-        file.truncate(len(header) + math.prod(shape))
-    return RawFile(path, shape, np.dtype(np.uint8), len(header))

@@ -1,113 +1,95 @@
 """A scan that is read a part at a time."""
 
 import math
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from types import EllipsisType
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+from .geometry import Geometry
 
 MAX_VOXELS = 1 << 36
 """4,096³."""
 
+Box = tuple[slice, ...]
+"""A slice for each of z, y and x."""
 
-@dataclass(frozen=True)
-class Geometry:
-    """Where the voxels are, in millimetres; each tuple is in the arrays' order z, y, x.
+_Index = int | slice | EllipsisType
 
-    Attributes:
-        spacing: The size of a voxel, or None if the file does not say.
-        origin: The position of voxel 0.
-        axes: The unit vector of each array axis.
+
+class Voxels(Protocol):
+    """Anything with the shape of a scan: a ``Volume``, or a NumPy or Dask array."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The sides, in the order z, y, x."""
+
+
+def check_volume(shape: tuple[int, ...], dtype: DTypeLike, source: object) -> None:
+    """Refuse what is no 3D grey volume, or is larger than any real one.
+
+    Raises:
+        ValueError: Naming ``source``.
     """
-
-    spacing: tuple[float, ...] | None = None
-    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
-    axes: tuple[tuple[float, ...], ...] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
-
-    def __post_init__(self) -> None:
-        if self.spacing is not None and not (
-            len(self.spacing) == 3 and all(0 < size < math.inf for size in self.spacing)
-        ):
-            raise ValueError(f"Expected three positive voxel sizes, got {self.spacing}.")
-
-
-def check_volume(shape: tuple[int, ...], dtype: Any, source: object) -> None:
-    """Refuse what is no 3D grey volume, or is larger than any real one."""
     if len(shape) != 3 or min(shape) < 2 or np.dtype(dtype).kind not in "buif":
-        raise ValueError(f"{source} is no 3D grey volume: it has shape {shape} and type {dtype}.")
+        raise ValueError(
+            f"{source} is unsupported: with shape {shape} and type {np.dtype(dtype)}, it is no 3D "
+            "grey volume."
+        )
     if math.prod(shape) > MAX_VOXELS:
         raise ValueError(f"{source} claims {shape} voxels, and the limit is 4,096³.")
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Voxels in the order z, y, x. Slice it like an array; nothing is read until then.
+    """Voxels in the order z, y, x. Index it with slices and integers, like an array.
 
-    ``read`` takes a tuple of three slices. It can be pickled, and holds no open file.
+    Attributes:
+        source: The file or folder that it came from.
+        shape: Its three sides.
+        dtype: The type of its voxels, in the machine's byte order.
+        read: Returns a box of three ascending slices. It can be pickled, and holds no open file.
+        geometry: Where the voxels are.
+        stated_geometry: The file's own, if the user gave a voxel size in its place.
     """
 
     source: str
     shape: tuple[int, ...]
     dtype: np.dtype
-    read: Callable[[tuple[slice, ...]], np.ndarray]
-    geometry: Geometry = Geometry()
+    read: Callable[[Box], np.ndarray]
+    geometry: Geometry = field(default_factory=Geometry)
+    stated_geometry: Geometry | None = None
     ndim = 3
 
     def __post_init__(self) -> None:
         check_volume(self.shape, self.dtype, self.source)
 
-    def __getitem__(self, box: tuple[slice, ...]) -> np.ndarray:
-        return self.read(box)
+    def __getitem__(self, index: _Index | tuple[_Index, ...]) -> np.ndarray:
+        box = []
+        then: list[int | slice] = []
+        for size, side in zip(self.shape, _for_each_axis(index), strict=True):
+            picked = range(size)[side]
+            if isinstance(picked, int):
+                box.append(slice(picked, picked + 1, 1))
+                then.append(0)
+                continue
+            direction = 1 if picked.step > 0 else -1
+            rising = picked[::direction]
+            box.append(slice(rising[0], rising[-1] + 1, rising.step) if rising else slice(0, 0, 1))
+            then.append(slice(None, None, direction))
+        return self.read(tuple(box))[tuple(then)]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self.read((slice(None),) * 3), dtype)
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self[:], dtype, copy=copy or None)
 
 
-@dataclass(frozen=True)
-class RawFile:
-    """Uncompressed voxels at an offset of a file."""
-
-    path: Path
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    offset: int = 0
-
-    def __post_init__(self) -> None:
-        check_volume(self.shape, self.dtype, self.path)
-        needed, size = (
-            self.offset + math.prod(self.shape) * self.dtype.itemsize,
-            self.path.stat().st_size,
-        )
-        if size < needed:
-            raise ValueError(f"{self.path} is truncated: it has {size:,} bytes of {needed:,}.")
-
-    def __call__(self, box: tuple[slice, ...]) -> np.ndarray:
-        """Copy a box out. Each slice is mapped alone, so the pages it touched are let go."""
-        spans = [range(size)[side] for size, side in zip(self.shape, box, strict=True)]
-        voxels = np.empty([*map(len, spans)], self.dtype)
-        whole_slices = spans[1:] == [*map(range, self.shape[1:])]
-        with self.path.open("rb", buffering=0) as file:
-            for z, plane in zip(spans[0], voxels, strict=True):
-                if not whole_slices:
-                    plane[:] = self._mapped(file, "r", z)[box[1:]]
-                    continue
-                file.seek(self._start(z))
-                if file.readinto(plane) != plane.nbytes:
-                    raise ValueError(f"{self.path} was cut short while it was being read.")
-        return voxels.astype(self.dtype.newbyteorder("="), copy=False)
-
-    def _start(self, z: int) -> int:
-        return self.offset + z * math.prod(self.shape[1:]) * self.dtype.itemsize
-
-    def _mapped(self, file: Any, mode: Any, z: int) -> np.ndarray:
-        return np.memmap(file, self.dtype, mode, self._start(z), self.shape[1:])
-
-    def write(self, box: tuple[slice, ...], values: np.ndarray) -> None:
-        """Overwrite a box, and wait until it is on disk."""
-        with self.path.open("r+b") as file:
-            for z, plane in zip(range(self.shape[0])[box[0]], values, strict=True):
-                self._mapped(file, "r+", z)[box[1:]] = plane
-            os.fsync(file.fileno())
+def _for_each_axis(index: _Index | tuple[_Index, ...]) -> list[int | slice]:
+    given = index if isinstance(index, tuple) else (index,)
+    sides = [side for side in given if not isinstance(side, EllipsisType)]
+    if len(sides) > 3:
+        raise IndexError(f"A volume has 3 axes, but {len(sides)} were indexed.")
+    gap = given.index(...) if len(sides) < len(given) else len(sides)
+    return [*sides[:gap], *[slice(None)] * (3 - len(sides)), *sides[gap:]]
