@@ -1,85 +1,117 @@
-"""A structure's nodes and cells, and a time series on them for ParaView."""
+"""A structure's nodes and cells."""
 
-import shutil
-import tempfile
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from ...extras import need
-from ..outputs import atomic_path
+from .cell_kinds import OUTLINES, corner_count, kind_of_vtk_cell, shape_of
 
-# Paths over the corner nodes that trace every edge of a kind of cell.
-_OUTLINES = {
-    "line": [0, 1],
-    "triangle": [0, 1, 2, 0],
-    "quad": [0, 1, 2, 3, 0],
-    "tetra": [0, 1, 2, 0, 3, 1, 2, 3],
-    "pyramid": [0, 1, 2, 3, 0, 4, 1, 2, 4, 3],
-    "wedge": [0, 1, 2, 0, 3, 4, 1, 2, 5, 4, 3, 5],
-    "hexahedron": [0, 1, 2, 3, 0, 4, 5, 1, 2, 6, 5, 4, 7, 6, 7, 3],
-}
+CellBlock = tuple[str, np.ndarray]
+"""A kind of cell, and the indices of the nodes of some such cells, shape (cells, nodes)."""
+
+
+def as_linear(kind: str, cells: np.ndarray) -> CellBlock:
+    """Return cells with their corners alone."""
+    return shape_of(kind), cells[:, : corner_count(kind)]
+
+
+def vtk_blocks(types: np.ndarray, offsets: np.ndarray, nodes: np.ndarray) -> list[CellBlock]:
+    """Sort cells in VTK's layout by kind, leaving out the empty ones.
+
+    Args:
+        types: The VTK type of each cell.
+        offsets: Where each cell starts in ``nodes``, and where the last one ends.
+        nodes: The node indices of all cells, end to end.
+    """
+    sizes = np.diff(offsets)
+    blocks = []
+    for number in np.unique(types).tolist():
+        for size in np.unique(sizes[types == number]).tolist():
+            if kind := kind_of_vtk_cell(number, size):
+                starts = offsets[:-1][(types == number) & (sizes == size)]
+                blocks.append((kind, nodes[starts[:, None] + np.arange(size)]))
+    return blocks
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Node coordinates, shape (nodes, 3); and for each meshio cell type, its nodes' indices.
+    """Nodes, and the cells that join them.
 
     A twin's outputs are the same components of each node in turn.
+
+    Attributes:
+        points: The coordinates, shape (nodes, 3).
+        cells: For each kind of cell, such as ``tetra10``, the indices of their nodes in VTK's
+            order, shape (cells, nodes).
+        unit: That of the coordinates, if the file states it.
     """
 
     points: np.ndarray
     cells: dict[str, np.ndarray] = field(default_factory=dict)
+    unit: str | None = None
+
+    @classmethod
+    def from_blocks(
+        cls, points: np.ndarray, blocks: Iterable[CellBlock] = (), unit: str | None = None
+    ) -> Self:
+        """Build a mesh from points of up to three dimensions, and blocks that may share a kind.
+
+        Raises:
+            ValueError: If a cell has a node that is not among the points.
+        """
+        by_kind = defaultdict(list)
+        for kind, cells in blocks:
+            if cells.size:
+                if cells.min() < 0 or cells.max() >= len(points):
+                    raise ValueError("a cell has a node that the file does not define")
+                by_kind[kind].append(cells)
+        padded = np.zeros((len(points), 3))
+        padded[:, : points.shape[1]] = points
+        joined = {kind: np.concatenate(parts, dtype=np.int64) for kind, parts in by_kind.items()}
+        return cls(padded, joined, unit)
+
+    def restricted_to(self, kept: np.ndarray) -> Self:
+        """Return the mesh of the nodes that a mask keeps.
+
+        A cell that loses only nodes between its corners becomes linear; one that loses a corner
+        is left out.
+        """
+        new_index = np.cumsum(kept) - 1
+        blocks = []
+        for kind, cells in self.cells.items():
+            whole = kept[cells].all(axis=1)
+            shape, corners = as_linear(kind, cells[~whole])
+            blocks.append((kind, new_index[cells[whole]]))
+            blocks.append((shape, new_index[corners[kept[corners].all(axis=1)]]))
+        return self.from_blocks(self.points[kept], blocks, self.unit)
 
     def edges(self) -> np.ndarray:
-        """Each pair of nodes that a cell's edge joins, once."""
-        pairs = [
-            cells[:, list(pairwise(_OUTLINES.get(kind.rstrip("0123456789"), [0, 0])))].reshape(
-                -1, 2
-            )
-            for kind, cells in self.cells.items()
-        ]
-        return np.unique(np.sort(np.concatenate([np.empty((0, 2), int), *pairs])), axis=0)
+        """Return each pair of corners that a cell's edge joins, once; shape (edges, 2)."""
+        pairs = [np.empty((0, 2), int)]
+        for kind, cells in self.cells.items():
+            around = [*range(cells.shape[1]), 0] if shape_of(kind) == "polygon" else None
+            if outline := OUTLINES.get(shape_of(kind), around):
+                pairs.append(cells[:, list(pairwise(outline))].reshape(-1, 2))
+        return np.unique(np.sort(np.concatenate(pairs)), axis=0)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """For a model file."""
+        """Return the points and cells as named arrays, for a model file."""
         return {"points": self.points} | {f"cells.{kind}": c for kind, c in self.cells.items()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        """The inverse of ``to_arrays``."""
-        return cls(
-            arrays["points"], {name[6:]: a for name, a in arrays.items() if name != "points"}
-        )
+        """Rebuild a mesh from what ``to_arrays`` gave."""
+        cells = {name.removeprefix("cells."): a for name, a in arrays.items() if name != "points"}
+        return cls(arrays["points"], cells)
 
 
-def write_series(
-    path: Path, mesh: Mesh, fields: np.ndarray, times: Sequence[float] | np.ndarray
-) -> None:
-    """Write a ``.pvd``, and beside it a folder with a ``.vtu`` for each row of ``fields``."""
-    meshio = need("meshio", "fe")
-    cells = mesh.cells or {"vertex": np.arange(len(mesh.points))[:, None]}
-    # A new folder each time: the old series stays whole until its index is replaced.
-    folder = Path(tempfile.mkdtemp(prefix="steps-", dir=path.parent))
-    try:
-        entries = []
-        for step, (time, row) in enumerate(zip(times, fields, strict=True)):
-            values = row.reshape(len(mesh.points), -1)
-            values = np.pad(values, [(0, 0), (0, int(values.shape[1] == 2))])
-            meshio.write(folder / f"{step}.vtu", meshio.Mesh(mesh.points, cells, {"field": values}))
-            entries.append(
-                f'<DataSet timestep="{float(time)!r}" file="{folder.name}/{step}.vtu"/>\n'
-            )
-        folder.chmod(path.parent.stat().st_mode)
-        with atomic_path(path) as draft:
-            draft.write_text(
-                f'<VTKFile type="Collection"><Collection>\n{"".join(entries)}'
-                "</Collection></VTKFile>\n"
-            )
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
+def write_series(path, mesh: Mesh, fields: np.ndarray, times: np.ndarray) -> None:  # type: ignore[no-untyped-def]
+    """Write a whole series at once."""
+    from .series import series_writer
+
+    with series_writer(path, mesh) as series:
+        series.append(fields, times)

@@ -1,0 +1,155 @@
+"""Writing fields on a mesh as a time series for ParaView.
+
+A series is a ``.pvd`` index, and beside it a folder with a ``.vtu`` for each step. Each run makes a
+new folder, so the old series stays whole until its index is replaced. The folder lists the checksum
+of each file that we wrote, and only those files are ever deleted.
+"""
+
+import hashlib
+import re
+import secrets
+import shutil
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...extras import need
+from ..outputs import atomic_path, check_writable
+from .cell_kinds import corner_count, vtk_number
+from .mesh import Mesh, as_linear
+
+if TYPE_CHECKING:
+    from pyvista import UnstructuredGrid
+
+_CHECKSUMS = ".qtwin-checksums"
+_FIRST_STEP = re.compile(rb'file="(steps-\w+)/0\.vtu"')
+_INDEX_HEAD_BYTES = 4096
+
+
+def _grid(mesh: Mesh) -> "UnstructuredGrid":
+    sized_cells, types = [], []
+    for kind, cells in mesh.cells.items():
+        if not vtk_number(kind) and corner_count(kind):
+            kind, cells = as_linear(kind, cells)
+        if number := vtk_number(kind):
+            sized_cells.append(np.insert(cells, 0, cells.shape[1], axis=1).ravel())
+            types.append(np.full(len(cells), number, np.uint8))
+    if not types:  # ParaView draws only cells.
+        return _grid(Mesh(mesh.points, {"vertex": np.arange(len(mesh.points))[:, None]}))
+    return need("pyvista", "fe").UnstructuredGrid(
+        np.concatenate(sized_cells, dtype=np.int64),
+        np.concatenate(types),
+        mesh.points.astype(float),
+    )
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _steps_folder(index: Path) -> Path | None:
+    """The folder that an index of ours points to."""
+    with suppress(OSError), index.open("rb") as file:
+        if found := _FIRST_STEP.search(file.read(_INDEX_HEAD_BYTES)):
+            return index.parent / found[1].decode()
+    return None
+
+
+def _delete_our_steps(folder: Path) -> None:
+    """Delete the steps that nobody has changed, unless a copy of their index still needs them."""
+    indexes = (path for path in folder.parent.glob("*.pvd") if path.is_file())
+    if folder.is_symlink() or folder in map(_steps_folder, indexes):
+        return
+    with suppress(OSError):  # The folder is not ours, or holds something of the user's.
+        with (folder / _CHECKSUMS).open("rb") as checksums:
+            for step, checksum in enumerate(checksums):
+                file = folder / f"{step}.vtu"
+                if file.is_file() and _checksum(file).encode() == checksum.strip():
+                    file.unlink()
+        (folder / _CHECKSUMS).unlink()
+        folder.rmdir()
+
+
+class SeriesWriter:
+    """Takes the steps of a series, some at a time; see ``series_writer``."""
+
+    def __init__(self, folder: Path, mesh: Mesh) -> None:
+        self._folder = folder
+        self._grid = _grid(mesh)
+        self._times = array("d")
+
+    def append(self, fields: np.ndarray, times: ArrayLike | None = None) -> None:
+        """Write a step for each row, as the point data ``field``.
+
+        Args:
+            fields: Shape (rows, outputs), with the same components of each node in turn.
+            times: One for each row. Unless the times of the whole series are given and keep
+                rising, its steps are numbered from 0 instead.
+
+        Raises:
+            ValueError: If the outputs do not fit the mesh.
+            OSError: If a step cannot be written.
+        """
+        nodes = self._grid.n_points
+        if fields.shape[1] % nodes:
+            raise ValueError(f"{fields.shape[1]:,} outputs do not fit a mesh of {nodes:,} nodes.")
+        writer = need("vtkmodules.vtkIOXML", "fe").vtkXMLUnstructuredGridWriter()
+        writer.SetInputData(self._grid)
+        writer.SetCompressionLevel(1)
+        stamps = np.full(len(fields), np.nan) if times is None else np.asarray(times, float)
+        with (self._folder / _CHECKSUMS).open("a", encoding="ascii") as checksums:
+            for row, time in zip(fields, stamps, strict=True):
+                values = row.reshape(nodes, -1)
+                if values.shape[1] == 2:  # ParaView warps only by vectors of three components.
+                    values = np.c_[values, np.zeros(nodes)]
+                self._grid.point_data["field"] = values
+                file = self._folder / f"{len(self._times)}.vtu"
+                writer.SetFileName(str(file))
+                if not writer.Write() or writer.GetErrorCode():
+                    raise OSError(f"Cannot write {file}; the disk may be full.")
+                checksums.write(f"{_checksum(file)}\n")
+                self._times.append(time)
+
+    def write_index(self, path: Path) -> None:
+        """Write the ``.pvd`` that lists the steps so far."""
+        times = np.array(self._times)
+        if not (np.isfinite(times).all() and (np.diff(times) > 0).all()):
+            times = np.arange(len(times))
+        with atomic_path(path) as draft, draft.open("w", encoding="ascii") as index:
+            index.write('<VTKFile type="Collection"><Collection>\n')
+            for step, time in enumerate(times):
+                file = f"{self._folder.name}/{step}.vtu"
+                index.write(f'<DataSet timestep="{float(time)!r}" file="{file}"/>\n')
+            index.write("</Collection></VTKFile>\n")
+
+
+@contextmanager
+def series_writer(path: Path, mesh: Mesh) -> Iterator[SeriesWriter]:
+    """Give a writer of steps; if the block succeeds, they replace the series at ``path``.
+
+    Args:
+        path: The ``.pvd`` file.
+        mesh: The mesh of every step.
+    """
+    check_writable(path)
+    path = path.resolve()
+    folder = path.parent / f"steps-{secrets.token_hex(4)}"
+    writer = SeriesWriter(folder, mesh)
+    folder.mkdir()
+    try:
+        yield writer
+        old_folder = _steps_folder(path)
+        writer.write_index(path)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    if old_folder:
+        _delete_our_steps(old_folder)
+    with suppress(OSError):
+        folder.rmdir()  # Succeeds only for a series with no steps.
