@@ -45,6 +45,7 @@ class QuantumLayer(CircuitLayer):
         weight_params: Iterable[Parameter] | None = None,
         observables: Any = None,
         *,
+        apply_layout: bool | None = None,
         initial_weights: ArrayLike | Tensor | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
@@ -55,6 +56,7 @@ class QuantumLayer(CircuitLayer):
             weight_params=weight_params,
             observables=observables,
             input_gradients=True,
+            apply_layout=apply_layout,
         )
         super().__init__(network)
         self.in_features, self.out_features = network.num_inputs, network.output_shape[0]
@@ -76,6 +78,7 @@ class QuantumLayer(CircuitLayer):
         """
         if isinstance(qnn, TorchConnector):
             options.setdefault("initial_weights", qnn.weight)
+        options.setdefault("apply_layout", False)
         exact = StatevectorQNN.from_qnn(getattr(qnn, "neural_network", qnn))
         return cls(
             exact.circuit, exact.input_params, exact.weight_params, exact.observables, **options

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_machine_learning.neural_networks import EstimatorQNN, NeuralNetwork
 
+from ..simulator._cpu.pauli_program import PauliProgram
 from ..simulator.compiler import compile_circuit
 from ..simulator.observables import resolve_observables
 from ..simulator.statevector import Simulation
@@ -50,13 +52,14 @@ class StatevectorQNN(NeuralNetwork):
         weight_params: Iterable[Parameter] | None = None,
         observables: Any = None,
         input_gradients: bool = False,
+        apply_layout: bool | None = None,
     ) -> None:
         self._circuit = circuit.copy()
         self._input_params = [] if input_params is None else list(input_params)
         self._weight_params = [] if weight_params is None else list(weight_params)
         _check_parameters(circuit, self._input_params + self._weight_params)
-        self._observables = resolve_observables(observables, circuit)
-        self.program = compile_circuit(
+        self._observables = resolve_observables(observables, circuit, apply_layout)
+        self._build = compile_circuit(
             circuit, self._input_params, self._weight_params, self._observables
         )
         super().__init__(
@@ -66,6 +69,11 @@ class StatevectorQNN(NeuralNetwork):
             output_shape=len(self._observables),
             input_gradients=input_gradients,
         )
+
+    @cached_property
+    def program(self) -> PauliProgram:
+        """What the kernels run. It is made at first use, so a wide network can go to a device."""
+        return self._build()
 
     @classmethod
     def from_qnn(cls, qnn: object) -> Self:
@@ -93,6 +101,7 @@ class StatevectorQNN(NeuralNetwork):
             weight_params=qnn.weight_params,
             observables=observables,
             input_gradients=qnn.input_gradients,
+            apply_layout=False,
         )
 
     @property

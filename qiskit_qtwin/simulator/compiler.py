@@ -1,7 +1,8 @@
 """Qiskit circuits and observables as Pauli programs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from qiskit.circuit import CircuitInstruction, Instruction, Parameter, QuantumCircuit
@@ -45,7 +46,9 @@ class _Lowering:
             if instruction.name == "rbs" and isinstance(instruction.operation, RBSGate):
                 self._rotate("YX", targets, -instruction.params[0])
                 self._rotate("XY", targets, instruction.params[0])
-            elif not instruction.is_directive() and instruction.name != "delay":
+            elif not instruction.name.startswith(("barrier", "delay", "save_")) or (
+                not instruction.is_directive() and instruction.name != "delay"
+            ):
                 inside = within or f" (inside '{instruction.name}')"
                 self.add_circuit(_definition(instruction, within), targets, inside)
 
@@ -105,8 +108,8 @@ def compile_circuit(
     inputs: Sequence[Parameter],
     weights: Sequence[Parameter],
     observables: Sequence[SparsePauliOp],
-) -> PauliProgram:
-    """The program that gives each observable's expectation value after ``circuit``.
+) -> Callable[[], PauliProgram]:
+    """A builder of the program that gives each observable's expectation value after ``circuit``.
 
     Raises:
         ValueError: If an instruction is not unitary, or the state is too large to simulate.
@@ -119,4 +122,4 @@ def compile_circuit(
         for output, observable in enumerate(observables)
         for axes, qubits, coefficient in observable.to_sparse_list()
     ]
-    return build_program(lowering.rotations, terms, len(observables), angles.tape)
+    return partial(build_program, lowering.rotations, terms, len(observables), angles.tape)

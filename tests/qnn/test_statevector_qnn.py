@@ -13,7 +13,7 @@ from qiskit.quantum_info import (
     random_pauli_list,
     random_unitary,
 )
-from qiskit_ibm_runtime.fake_provider import FakeBrisbane
+from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeManilaV2
 from qiskit_machine_learning.algorithms import NeuralNetworkRegressor
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from qiskit_machine_learning.optimizers import L_BFGS_B
@@ -235,8 +235,28 @@ def test_bad_arguments_are_named(options, message):
 
 def test_too_many_qubits_are_refused():
     circuit = ring_ansatz(40, 3)
+    qnn = StatevectorQNN(circuit, weight_params=circuit.parameters)  # It may go to a device.
     with pytest.raises(ValueError, match="Too many qubits"):
-        StatevectorQNN(circuit, weight_params=circuit.parameters)
+        qnn.forward(None, np.ones(qnn.num_weights))
+
+
+@pytest.mark.parametrize("target", [{"backend": FakeManilaV2()}, {"basis_gates": ["u", "cx"]}])
+def test_observables_follow_a_permutation_that_adds_no_qubits(target):
+    logical, values = ring_ansatz(5, 2), np.linspace(0.2, 2, 20)
+    logical.swap(0, 3)
+    routed = transpile(logical, optimization_level=2, seed_transpiler=0, **target)
+    weights, observables = logical.parameters, z_observables(5)
+    expected = expectations(logical, weights, values, observables)
+    laid_out = [observable.apply_layout(routed.layout) for observable in observables]
+    with pytest.warns(UserWarning, match="permuted"):
+        by_default = StatevectorQNN(routed, weight_params=weights, observables=observables)
+    stock = EstimatorQNN(circuit=routed, weight_params=weights, observables=laid_out)
+    for qnn in (
+        by_default,
+        StatevectorQNN(routed, weight_params=weights, observables=laid_out, apply_layout=False),
+        StatevectorQNN.from_qnn(stock),
+    ):
+        np.testing.assert_allclose(qnn.forward(None, values)[0], expected, atol=1e-10)
 
 
 def test_a_sampler_network_is_refused():
