@@ -1,0 +1,5 @@
+"""Step 1 of an inspection: telling the part from the air, and its materials from each other."""
+
+from .part import Part, segment_part
+
+__all__ = ["Part", "segment_part"]

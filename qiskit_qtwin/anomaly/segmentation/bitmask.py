@@ -1,0 +1,140 @@
+"""Masks of a whole scan at one bit a voxel, so that 1,000³ voxels take 125 MB."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from ..blocks import Box
+
+WORD = 64
+_ONE, _LAST_BIT = np.uint64(1), np.uint64(WORD - 1)
+_WORDS_IN_CACHE = 1 << 16
+
+
+def _pack(voxels: np.ndarray) -> np.ndarray:
+    packed = np.zeros((*voxels.shape[:-1], 8 * -(-voxels.shape[-1] // WORD)), np.uint8)
+    packed[..., : -(-voxels.shape[-1] // 8)] = np.packbits(voxels, axis=-1, bitorder="little")
+    return packed.view("<u8")
+
+
+def _widened(words: np.ndarray) -> np.ndarray:
+    """Return the words with each set bit's two neighbours along x set too."""
+    wide = words | (words << _ONE) | (words >> _ONE)
+    wide[..., 1:] |= words[..., :-1] >> _LAST_BIT
+    wide[..., :-1] |= words[..., 1:] << _LAST_BIT
+    return wide
+
+
+@dataclass(frozen=True, eq=False)
+class BitMask:
+    """A 3D mask that is combined with ``& | - ~``, and sliced to a boolean array.
+
+    Attributes:
+        words: Shape (z, y, words). Bit b of word w is the voxel x = 64 w + b; spare bits are 0.
+        shape: The shape in voxels.
+    """
+
+    words: np.ndarray
+    shape: tuple[int, ...]
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...]) -> Self:
+        """Return a mask with no voxel set."""
+        return cls(np.zeros((shape[0], shape[1], -(-shape[2] // WORD)), np.uint64), tuple(shape))
+
+    @classmethod
+    def of(cls, voxels: np.ndarray) -> Self:
+        """Return the mask of a boolean array."""
+        return cls(_pack(voxels), voxels.shape)
+
+    @classmethod
+    def faces(cls, shape: tuple[int, ...]) -> Self:
+        """Return the outermost layer of voxels."""
+        mask = cls.empty(shape)
+        mask.words[:] = _pack(np.isin(np.arange(shape[2]), (0, shape[2] - 1)))
+        mask.words[[0, -1]] = mask.words[:, [0, -1]] = _pack(np.ones(shape[2], bool))
+        return mask
+
+    def set_slices(self, slices: slice, voxels: np.ndarray) -> None:
+        """Overwrite whole slices with a boolean array."""
+        self.words[slices] = _pack(voxels)
+
+    def __getitem__(self, box: Box) -> np.ndarray:
+        start, stop, _ = box[2].indices(self.shape[2])
+        packed = self.words[box[0], box[1]].view(np.uint8)[..., start // 8 : -(-stop // 8)]
+        voxels = np.unpackbits(packed, axis=-1, bitorder="little").view(bool)
+        return np.ascontiguousarray(voxels[..., start % 8 : start % 8 + stop - start])
+
+    def at(self, voxels: np.ndarray) -> np.ndarray:
+        """Return whether each voxel, a row of z, y, x, is set."""
+        z, y, x = voxels.T
+        return (self.words[z, y, x // WORD] >> (x % WORD).astype(np.uint64)) & _ONE != 0
+
+    def __and__(self, other: "BitMask") -> "BitMask":
+        return BitMask(self.words & other.words, self.shape)
+
+    def __or__(self, other: "BitMask") -> "BitMask":
+        return BitMask(self.words | other.words, self.shape)
+
+    def __sub__(self, other: "BitMask") -> "BitMask":
+        words = ~other.words
+        words &= self.words
+        return BitMask(words, self.shape)
+
+    def __invert__(self) -> "BitMask":
+        return BitMask(self.words ^ _pack(np.ones(self.shape[2], bool)), self.shape)
+
+    def any(self) -> bool:
+        """Return whether any voxel is set."""
+        return bool(self.words.any())
+
+    def count(self) -> int:
+        """Return how many voxels are set."""
+        return int(np.bitwise_count(self.words).sum())
+
+    def cell_counts(self) -> np.ndarray:
+        """Return how many voxels are set in each cell of 4³, as 8-bit integers."""
+        cells = [-(-size // 4) for size in self.shape]
+        packed = self.words.view(np.uint8)
+        counts = np.zeros((cells[0], cells[1], packed.shape[2], 2), np.uint8)
+        for half, bits in enumerate((0x0F, 0xF0)):
+            total = np.zeros(counts.shape[:3], np.uint8)
+            for z, y in product(range(4), repeat=2):
+                rows = np.bitwise_count(packed[z::4, y::4] & bits)
+                total[: rows.shape[0], : rows.shape[1]] += rows
+            counts[..., half] = total
+        return counts.reshape(cells[0], cells[1], -1)[..., : cells[2]]
+
+    def dilated(self, radius: float) -> "BitMask":
+        """Return the voxels within a Euclidean distance ``radius`` of a set one."""
+        grown = BitMask.empty(self.shape)
+        if not self.any():
+            return grown
+        reach = int(radius)
+        # A ball is a bundle of rows along x. The longest go in first, and are widened most often.
+        rows_by_half_length: list[list[tuple[int, int]]] = [[] for _ in range(reach + 1)]
+        for dz, dy in product(range(-reach, reach + 1), repeat=2):
+            if (spare := radius**2 - dz**2 - dy**2) >= 0:
+                rows_by_half_length[int(math.sqrt(spare))].append((dz, dy))
+        depth, height, _ = self.shape
+        step = max(_WORDS_IN_CACHE // self.words[0].size, 1)
+        for start in range(0, depth, step):
+            slab = np.zeros_like(self.words[start : start + step])
+            for rows in reversed(rows_by_half_length):
+                slab = _widened(slab)
+                for dz, dy in rows:
+                    low, high = max(start + dz, 0), min(start + len(slab) + dz, depth)
+                    if low < high and abs(dy) < height:
+                        target = slab[low - dz - start : high - dz - start]
+                        source = self.words[low:high, max(dy, 0) : height + min(dy, 0)]
+                        target[:, max(-dy, 0) : height - max(dy, 0)] |= source
+            grown.words[start : start + step] = slab
+        grown.words[..., -1] &= _pack(np.ones(self.shape[2], bool))[-1]
+        return grown
+
+    def eroded(self, radius: float) -> "BitMask":
+        """Return the voxels further than ``radius`` from any unset one; faces erode nothing."""
+        return ~(~self).dilated(radius)

@@ -1,0 +1,222 @@
+"""The part in a scan: where it is, what it is made of, and how much of it can be inspected."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..blocks import Box
+from .bitmask import BitMask
+from .components import Components
+from .materials import dense_zone, real_phases, rim_width, solid_voxels, threshold_phases
+from .openings import Air, classify_air
+from .shading import CELL, add_cell_sums, fit_shading, subtract_shading
+from .slabs import Scan, as_grey, slabs_of
+from .survey import Survey, measure_blur, survey_scan
+
+_LOWEST_UNIT = 0.01
+"""As a share of the contrast with air: in a scan without noise, less than this is not a defect."""
+_SMALLEST_UNINSPECTED = 64
+
+
+class Material(NamedTuple):
+    """One material of a part.
+
+    Attributes:
+        zone: Where it lies, with its defects.
+        shading: Its sound grey level in each cell of 4³ voxels.
+        unit: The standard deviation of the mean of 3³ sound voxels.
+    """
+
+    zone: BitMask
+    shading: np.ndarray
+    unit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A segmented scan. Grey values are relative to ``survey.offset``.
+
+    Attributes:
+        survey: The scan's levels and noise.
+        blur: The standard deviation of its point spread, in voxels.
+        air_level: The grey value of air, or NaN if the scan shows none.
+        materials: Lightest first.
+        air: The air, by what it is taken for.
+        body: The material and its defects, within the user's region.
+        inspected: The body less the blurred rim of its surfaces and interfaces.
+        uninspected: What is too thin to have anything but rim, or is hidden by NaN.
+        excluded_voxels: How much of the part is outside the user's region.
+        rim: The rim's width at the outer surface, in voxels.
+    """
+
+    survey: Survey
+    blur: float
+    air_level: float
+    materials: list[Material]
+    air: Air
+    body: BitMask
+    inspected: BitMask
+    uninspected: BitMask
+    excluded_voxels: int
+    rim: float
+
+    def residual(self, voxels: np.ndarray, box: Box) -> np.ndarray:
+        """Return a box's grey values minus the local level of sound material; 0 off the part."""
+        grey = as_grey(voxels, self.survey.offset)
+        residual = np.zeros_like(grey)
+        first = np.array(
+            [side.indices(size)[0] for side, size in zip(box, self.body.shape, strict=True)]
+        )
+        low = np.maximum(first // CELL - 1, 0)
+        cells = tuple(map(slice, low, (first + grey.shape) // CELL + 2))
+        for material in self.materials:
+            shading = np.ascontiguousarray(material.shading[cells])
+            subtract_shading(grey, shading, first - low * CELL, material.zone[box], residual)
+        return residual
+
+    def deviation(self, voxels: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        """Return what the network sees of a box of the scan.
+
+        Args:
+            voxels: The scan's voxels in the box.
+            box: Three slices.
+
+        Returns:
+            The residual in units of its material's noise, negative in a pore and 0 where nothing
+            is inspected; and whether each voxel is inspected.
+        """
+        inspected = self.inspected[box]
+        deviation = self.residual(voxels, box)
+        deviation *= inspected
+        deviation /= np.float32(self.materials[0].unit)
+        for material in self.materials[1:]:
+            ratio = np.float32(self.materials[0].unit / material.unit)
+            np.multiply(deviation, ratio, out=deviation, where=material.zone[box])
+        return deviation, inspected
+
+
+def _read_region(region: Scan) -> BitMask:
+    mask = BitMask.empty(region.shape)
+    for box in slabs_of(region.shape):
+        mask.set_slices(box[0], np.asarray(region[box]) != 0)
+    return mask
+
+
+def _shows_air(survey: Survey, above: list[BitMask], region: BitMask | None) -> bool:
+    """Tell whether the darkest phase is air, and not a material with denser things in it."""
+    if not above or survey.has_darker:
+        return False
+    return region is None or (region & above[0]).count() > 0.01 * region.count()
+
+
+def _noise_unit(survey: Survey, sound: BitMask, shading: np.ndarray) -> float:
+    """Return the spread of the sampled cubes on their quieter side, which pores do not widen."""
+    inside = sound.at(survey.centres)
+    if inside.sum() < 30:
+        return survey.noise
+    residuals = survey.means[inside] - shading[*(survey.centres[inside] // CELL).T]
+    low, middle, high = np.quantile(residuals, [0.1587, 0.5, 0.8413])
+    return float(min(middle - low, high - middle))
+
+
+def _fit_materials(
+    scan: Scan,
+    survey: Survey,
+    zones: list[BitMask],
+    sound: BitMask,
+    levels: list[float],
+    dark: float,
+) -> list[Material]:
+    """Read the scan once, for the level and the noise of each zone's ``sound`` voxels."""
+    sounds = [zone & sound for zone in zones]
+    sums = [np.zeros([-(-size // CELL) for size in scan.shape], np.float32) for _ in zones]
+    for box in slabs_of(scan.shape):
+        grey = as_grey(scan[box], survey.offset)
+        for own, total in zip(sounds, sums, strict=True):
+            add_cell_sums(grey, own[box], total[box[0].start // CELL : -(-box[0].stop // CELL)])
+    materials = []
+    for zone, own, total, level in zip(zones, sounds, sums, levels, strict=True):
+        shading = fit_shading(total, own.cell_counts()) if own.any() else total + np.float32(level)
+        lowest = _LOWEST_UNIT * (level - dark or np.ptp(survey.means) or 1)
+        unit = max(_noise_unit(survey, own.eroded(1), shading), lowest)
+        materials.append(Material(zone=zone, shading=shading, unit=unit))
+    return materials
+
+
+def segment_part(scan: Scan, region: Scan | None = None) -> Part:
+    """Find the part in a scan of any size, which is read three times, a few slices at a time.
+
+    Args:
+        scan: The voxels. Those that are NaN, infinite or padding count as not reconstructed.
+        region: Of the same shape, and non-zero where the part is to be inspected.
+
+    Raises:
+        ValueError: If the scan is constant or all NaN, or the region has another shape or
+            holds none of the part.
+    """
+    shape = tuple(scan.shape)
+    if region is not None and tuple(region.shape) != shape:
+        raise ValueError(f"The scan has shape {shape}, and its region {tuple(region.shape)}.")
+    chosen = None if region is None else _read_region(region)
+    survey = survey_scan(scan)
+    above, padding, not_finite = threshold_phases(scan, survey, survey.levels)
+    blur = measure_blur(survey, survey.levels.tolist())
+    levels = survey.levels[[True, *real_phases(above, blur)]].tolist()
+    if len(levels) < len(survey.levels):
+        above, padding, not_finite = threshold_phases(scan, survey, np.array(levels))
+        blur = measure_blur(survey, levels)
+    if _shows_air(survey, above, chosen):
+        air_level = dark = levels.pop(0)
+    else:
+        air_level, dark = np.nan, survey.darkest
+        above.insert(0, ~padding)
+    solid = solid_voxels(above, blur) if air_level == dark else above[0]
+
+    # Material is taken to go on under a thin patch of NaN, such as a lost slice.
+    hidden = not_finite
+    if not_finite.any():
+        hidden = not_finite & (solid | not_finite).eroded(1) & solid.dilated(8).eroded(8)
+    air = classify_air(~(solid | hidden), padding)
+    hidden |= not_finite - air.outside
+    air = Air(air.outside, air.voids - hidden, air.doubtful - hidden)
+    whole = ~air.outside
+    del solid, padding, not_finite
+
+    def rim(step: float, level: float) -> float:
+        return rim_width(step, max(survey.noise, _LOWEST_UNIT * (level - dark)), blur)
+
+    surface_rim = rim(levels[0] - air_level, levels[0]) if air_level == dark else 2.0
+    inspected = (whole - air.doubtful - hidden).eroded(surface_rim)
+    zones, zone_levels = [whole - hidden], levels[:1]
+    for dense, (lighter, level) in zip(above[1:], pairwise(levels), strict=True):
+        zone = dense_zone(dense, zones[-1], air.voids)
+        if zone.any():
+            width = rim(level - lighter, lighter) + 0.5
+            inspected -= zone.dilated(width) - zone.eroded(width)
+            zones[-1] -= zone
+            zones.append(zone)
+            zone_levels.append(level)
+    del above
+    materials = _fit_materials(
+        scan, survey, zones, inspected - air.voids.dilated(surface_rim), zone_levels, dark
+    )
+
+    body = whole if chosen is None else whole & chosen
+    if not body.any():
+        raise ValueError("The region holds none of the part. Is it the mask of another scan?")
+    # At a square corner, the rim is √3 times as deep as on a flat face.
+    thin = Components(body - air.doubtful - air.voids - inspected.dilated(2 * surface_rim + 2))
+    return Part(
+        survey=survey,
+        blur=blur,
+        air_level=air_level,
+        materials=materials,
+        air=air,
+        body=body,
+        inspected=inspected & body,
+        uninspected=thin.mask(thin.sizes >= _SMALLEST_UNINSPECTED) | (hidden & body),
+        excluded_voxels=whole.count() - body.count(),
+        rim=surface_rim,
+    )
