@@ -1,6 +1,7 @@
 """Any Qiskit circuit as a fast torch layer."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,58 +9,87 @@ import torch
 from numpy.typing import ArrayLike
 from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit_machine_learning.connectors import TorchConnector
-from qiskit_machine_learning.neural_networks import EstimatorQNN
+from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from torch import Tensor
 
-from ..qnn import StatevectorQNN
+from ..qnn.compiled_network import CompiledNetwork, ReadoutName, StateNetwork
+from ..qnn.errors import NetworkError
+from ..qnn.statevector_qnn import StatevectorQNN
+from ..qnn.statevector_sampler_qnn import Interpret, StatevectorSamplerQNN
+from ..simulator.observables import Observables
 from ..simulator.statevector import Simulation
 from .autograd import uncompiled
 from .connector import CircuitLayer
 
+# Each readout's network, and the options that only it takes.
+_READOUTS: dict[str, tuple[Any, set[str]]] = {
+    "expectations": (StatevectorQNN, {"observables", "apply_layout"}),
+    "probabilities": (StatevectorSamplerQNN, {"qubits", "interpret", "output_shape"}),
+    "state": (StateNetwork, set()),
+}
+
 
 class QuantumLayer(CircuitLayer):
-    """Maps inputs of shape (…, len(input_params)) to exact expectation values (…, observables).
+    """Maps inputs of shape (…, len(input_params)) to a circuit's exact outputs (…, outputs).
 
-    The output has the dtype and device of the input. The simulation runs on the CPU, on as many
-    threads as ``torch.get_num_threads()`` gives.
+    The output has the dtype and device of the input; a state has the matching complex dtype. The
+    simulation runs on the CPU, on as many threads as ``torch.get_num_threads()`` gives.
 
     Args:
-        circuit: Any unitary circuit. Parameters may be shared and may stand in expressions.
+        circuit: Any unitary circuit, which may start with ``initialize`` or ``raw_feature_vector``
+            and end with measurements. Parameters may be shared and may stand in expressions. One
+            of this package's statevector networks may stand for the circuit and its readout.
         input_params: The parameters that take the last axis of the input, in order.
         weight_params: The parameters that ``weight`` holds, in order.
-        observables: One observable or a list; see ``StatevectorQNN``.
+        observables: For expectations: one observable or a list; see ``StatevectorQNN``.
+        readout: ``"expectations"``, ``"probabilities"``, or the ``"state"`` as ``Statevector``
+            gives it, global phase included.
+        qubits: For probabilities: the qubits to read; see ``StatevectorSamplerQNN``.
+        interpret: For probabilities: maps an outcome to the output that it counts towards.
+        output_shape: The shape of those outputs.
+        apply_layout: For expectations of a transpiled circuit; see ``StatevectorQNN``.
         initial_weights: The first weights; by default uniform in [−1, 1].
         device: Where ``weight`` lives.
         dtype: The dtype of ``weight``; by default that of ``initial_weights``, or torch's default.
 
     Raises:
-        ValueError: If ``StatevectorQNN`` refuses the circuit, or the weights have the wrong length.
+        ValueError: If the network refuses the circuit, an option belongs to another readout, or
+            the weights have the wrong length.
     """
 
-    _neural_network: StatevectorQNN
+    _neural_network: CompiledNetwork
 
     def __init__(
         self,
-        circuit: QuantumCircuit,
+        circuit: QuantumCircuit | CompiledNetwork,
         input_params: Iterable[Parameter] | None = None,
         weight_params: Iterable[Parameter] | None = None,
-        observables: Any = None,
+        observables: Observables | None = None,
         *,
+        readout: ReadoutName = "expectations",
+        qubits: Sequence[int] | None = None,
+        interpret: Interpret | None = None,
+        output_shape: int | tuple[int, ...] | None = None,
         apply_layout: bool | None = None,
         initial_weights: ArrayLike | Tensor | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        network = StatevectorQNN(
+        network = _network(
             circuit,
+            readout,
             input_params=input_params,
             weight_params=weight_params,
             observables=observables,
-            input_gradients=True,
+            qubits=qubits,
+            interpret=interpret,
+            output_shape=output_shape,
             apply_layout=apply_layout,
         )
         super().__init__(network)
-        self.in_features, self.out_features = network.num_inputs, network.output_shape[0]
+        self.in_features = network.num_inputs
+        is_state = network.readout == "state"
+        self.out_features = network.output_shape[0] if is_state else math.prod(network.output_shape)
         if initial_weights is None:
             weight = torch.empty(network.num_weights, device=device, dtype=dtype)
         else:
@@ -69,20 +99,44 @@ class QuantumLayer(CircuitLayer):
         if initial_weights is None:
             self.reset_parameters()
         self._checked_weight()
+        self.register_load_state_dict_pre_hook(_drop_stock_alias)
 
     @classmethod
-    def from_qnn(cls, qnn: EstimatorQNN | TorchConnector, **options: Any) -> Self:
-        """The fast layer for an ``EstimatorQNN``, or for its ``TorchConnector`` with its weights.
+    def from_qnn(
+        cls,
+        qnn: EstimatorQNN | SamplerQNN | TorchConnector,
+        initial_weights: ArrayLike | Tensor | None = None,
+        sparse: bool | None = None,
+        **options: Any,
+    ) -> Self:
+        """Return the exact layer for a stock network; call it in place of ``TorchConnector``.
 
-        ``options`` are the keyword-only arguments of the constructor.
+        It warns if the results will differ by more than shot noise.
+
+        Args:
+            qnn: An ``EstimatorQNN`` or ``SamplerQNN``, or its ``TorchConnector`` with its weights.
+            initial_weights: The first weights.
+            sparse: Whether the outputs are sparse tensors; by default, if ``qnn``'s are.
+            **options: The constructor's other keywords, such as ``dtype``.
+
+        Raises:
+            TypeError: If ``qnn`` is of another kind.
+            ValueError: If sparse outputs are asked of a dense network.
         """
-        if isinstance(qnn, TorchConnector):
-            options.setdefault("initial_weights", qnn.weight)
-        options.setdefault("apply_layout", False)
-        exact = StatevectorQNN.from_qnn(getattr(qnn, "neural_network", qnn))
-        return cls(
-            exact.circuit, exact.input_params, exact.weight_params, exact.observables, **options
-        )
+        network = qnn.neural_network if isinstance(qnn, TorchConnector) else qnn
+        if isinstance(qnn, TorchConnector) and initial_weights is None:
+            initial_weights = qnn.weight
+        if not isinstance(network, EstimatorQNN | SamplerQNN):
+            kind = type(network).__name__
+            raise TypeError(f"Expected an EstimatorQNN or a SamplerQNN, got a {kind}.")
+        if sparse and not network.sparse:
+            raise NetworkError("A layer with sparse outputs needs a network with sparse=True.")
+        exact_kind = StatevectorSamplerQNN if isinstance(network, SamplerQNN) else StatevectorQNN
+        exact = exact_kind.from_qnn(network)
+        exact.input_gradients = True
+        layer = cls(exact, initial_weights=initial_weights, **options)
+        layer._sparse = bool(qnn.sparse) if sparse is None else sparse
+        return layer
 
     def reset_parameters(self) -> None:
         """Draw the weights anew, as ``TorchConnector`` does."""
@@ -90,19 +144,58 @@ class QuantumLayer(CircuitLayer):
 
     @uncompiled
     def forward(self, input_data: Tensor | None = None) -> Tensor:
-        """The expectation values. A circuit without inputs may be called with none."""
+        """Return the circuit's outputs. A circuit without inputs may be called with none."""
         if input_data is None:
             input_data = self.weight.new_empty(0)
         self._check_inputs(input_data)
-        return self._run(self._evaluate, input_data)
+        outputs = self._run(self._evaluate, input_data)
+        network = self._neural_network
+        if len(network.output_shape) > 1:
+            outputs = outputs.unflatten(-1, network.output_shape)
+        if network.readout == "state":  # torch has next to no complex maths in half precision.
+            precision = torch.promote_types(outputs.dtype, torch.float32)
+            outputs = torch.view_as_complex(outputs.to(precision))
+        return outputs.to_sparse() if self._sparse else outputs
 
     def _evaluate(self, inputs: np.ndarray, weights: np.ndarray, gradients: bool) -> Simulation:
-        program, threads = self._neural_network.program, torch.get_num_threads()
-        return Simulation(program, inputs, weights, threads=threads, differentiable=gradients)
+        executable = self._neural_network.executable
+        threads = torch.get_num_threads()
+        return Simulation(executable, inputs, weights, threads=threads, differentiable=gradients)
 
     def extra_repr(self) -> str:
-        """The sizes, for ``print(model)``."""
+        """Return the sizes, for ``print(model)``."""
+        network = self._neural_network
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
-            f"qubits={self._neural_network.circuit.num_qubits}, weights={self._weight_shape[0]}"
+            f"qubits={network.program.num_qubits}, weights={network.num_weights}, "
+            f"readout={network.readout!r}"
         )
+
+
+def _network(
+    circuit: QuantumCircuit | CompiledNetwork, readout: ReadoutName, **options: object
+) -> CompiledNetwork:
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(circuit, CompiledNetwork):
+        if given or readout not in ("expectations", circuit.readout):
+            raise ValueError("A network brings its own parameters and readout; give only weights.")
+        return circuit
+    if not isinstance(circuit, QuantumCircuit):
+        raise TypeError(
+            f"Expected a QuantumCircuit, got a {type(circuit).__name__}. For a stock network, "
+            "use QuantumLayer.from_qnn."
+        )
+    if readout not in _READOUTS:
+        raise ValueError(f"Expected one of the readouts {list(_READOUTS)}, got {readout!r}.")
+    kind, own_options = _READOUTS[readout]
+    if foreign := sorted(given.keys() - own_options - {"input_params", "weight_params"}):
+        raise ValueError(f"The option {foreign[0]} does not go with readout={readout!r}.")
+    return kind(circuit, input_gradients=True, **given)
+
+
+def _drop_stock_alias(
+    layer: QuantumLayer, state: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    """Accept a ``TorchConnector``'s checkpoint, which holds its weights under a second name too."""
+    if (alias := state.pop(prefix + "_weights", None)) is not None:
+        state.setdefault(prefix + "weight", alias)

@@ -3,5 +3,6 @@
 from ..simulator.observables import z_observables
 from .orthogonal_qnn import OrthogonalQNN
 from .statevector_qnn import StatevectorQNN
+from .statevector_sampler_qnn import StatevectorSamplerQNN
 
-__all__ = ["OrthogonalQNN", "StatevectorQNN", "z_observables"]
+__all__ = ["OrthogonalQNN", "StatevectorQNN", "StatevectorSamplerQNN", "z_observables"]

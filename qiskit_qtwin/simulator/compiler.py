@@ -1,125 +1,199 @@
-"""Qiskit circuits and observables as Pauli programs."""
+"""Qiskit circuits as programs of Pauli rotations."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
-from qiskit.circuit import CircuitInstruction, Instruction, Parameter, QuantumCircuit
-from qiskit.circuit.library import PermutationGate
+from qiskit.circuit import (
+    CircuitInstruction,
+    Instruction,
+    Parameter,
+    ParameterExpression,
+    QuantumCircuit,
+)
+from qiskit.circuit.library import PermutationGate, StatePreparation
 from qiskit.circuit.parameterexpression import ParameterValueType
-from qiskit.quantum_info import SparsePauliOp
 from qiskit.transpiler.passes import HighLevelSynthesis
 
 from ..circuit.rbs import RBSGate
-from ._cpu.pauli import CliffordFrame
-from ._cpu.pauli_program import PauliProgram, Rotation, Term, build_program
+from ._cpu.pauli import CliffordFrame, PauliString
+from ._cpu.pauli_program import Rotation
 from .expressions import AngleCompiler
+from .program import Program, StateLoad
+from .unitary_part import RAW_FEATURES, unsupported
 
-_AXES = {"p": "Z", "u1": "Z"} | {
-    f"r{axes}": axes.upper() for axes in ("x", "y", "z", "xx", "yy", "zz", "zx")
-}
-_FIXED = {
-    "z": ("Z", math.pi),
-    "s": ("Z", math.pi / 2),
-    "sdg": ("Z", -math.pi / 2),
-    "sx": ("X", math.pi / 2),
-    "sxdg": ("X", -math.pi / 2),
-}
+_AXES = {f"r{axes}": axes.upper() for axes in ("x", "y", "z", "xx", "yy", "zz", "zx")}
+_POWERS_OF_S = {"s": 1, "z": 2, "sdg": 3}
+_ROOTS_OF_X = {"sx": math.pi / 2, "sxdg": -math.pi / 2}
+# A loaded qubit is always simulated, while a few gates may fall outside the light cone.
+_FEWEST_LOADED_QUBITS = 3
+
+
+def compile_circuit(
+    circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter] = ()
+) -> Program:
+    """Compile a circuit of any width to a program that prepares its state, phase included.
+
+    Args:
+        circuit: Gates only, as ``unitary_part`` leaves them.
+        inputs: The parameters that differ from row to row, in order.
+        weights: The parameters that all rows share, in order.
+
+    Raises:
+        ValueError: If a gate has no definition, or an angle is not real.
+    """
+    lowering = _Lowering(circuit.num_qubits, inputs, weights)
+    lowering.add_circuit(circuit, range(circuit.num_qubits))
+    return Program(
+        num_qubits=circuit.num_qubits,
+        loads=tuple(lowering.loads),
+        rotations=tuple(lowering.rotations),
+        clifford=lowering.frame,
+        phase=lowering.phase,
+        phase_rotations=tuple(lowering.phase_rotations),
+        tape=lowering.angles.tape.build(),
+    )
 
 
 class _Lowering:
-    """Rewrites instructions as rotations behind a Clifford frame. Global phases are dropped."""
+    """Rewrites gates as rotations behind a Clifford frame."""
 
-    def __init__(self, num_qubits: int, angles: AngleCompiler) -> None:
+    def __init__(
+        self, num_qubits: int, inputs: Sequence[Parameter], weights: Sequence[Parameter]
+    ) -> None:
+        self.angles = AngleCompiler(inputs, weights)
         self.frame = CliffordFrame(num_qubits)
+        self.loads: list[StateLoad] = []
         self.rotations: list[Rotation] = []
-        self._angles = angles
+        self.phase = 0.0
+        self.phase_rotations: list[Rotation] = []
+        self._parameters = [*inputs, *weights]
+        self._used: set[int] = set()
 
     def add_circuit(self, circuit: QuantumCircuit, qubits: Sequence[int], within: str = "") -> None:
+        self._add_phase(circuit.global_phase, 1)
         place = dict(zip(circuit.qubits, qubits, strict=True))
-        for instruction in circuit.data:
-            targets = [place[qubit] for qubit in instruction.qubits]
+        for step in circuit.data:
+            targets = [place[qubit] for qubit in step.qubits]
             # A user's own gate may carry the name of a standard one.
-            if instruction.is_standard_gate() and self._add_standard(instruction, targets):
-                continue
-            if instruction.name == "rbs" and isinstance(instruction.operation, RBSGate):
-                self._rotate("YX", targets, -instruction.params[0])
-                self._rotate("XY", targets, instruction.params[0])
-            elif not instruction.name.startswith(("barrier", "delay", "save_")) or (
-                not instruction.is_directive() and instruction.name != "delay"
-            ):
-                inside = within or f" (inside '{instruction.name}')"
-                self.add_circuit(_definition(instruction, within), targets, inside)
+            add = self._add_standard if step.is_standard_gate() else self._add_special
+            if not add(step, targets):
+                self.add_circuit(_definition(step, within), targets, within or step.name)
+            self._used.update(targets)
 
-    def _add_standard(self, instruction: CircuitInstruction, qubits: list[int]) -> bool:
-        name = instruction.name
+    def _add_standard(self, step: CircuitInstruction, qubits: list[int]) -> bool:
+        """Add a standard gate, or return False to leave it to its definition."""
+        name = step.name
         if name in _AXES:
-            self._rotate(_AXES[name], qubits, instruction.params[0])
-        elif name in _FIXED:
-            self._rotate(_FIXED[name][0], qubits, _FIXED[name][1])
+            self._rotate(_AXES[name], qubits, step.params[0])
         elif name in ("x", "cx", "cz"):
             getattr(self.frame, name)(*qubits)
+        elif name in _POWERS_OF_S:
+            self.frame.s(qubits[0], _POWERS_OF_S[name])
+        elif name in _ROOTS_OF_X:
+            self._rotate("X", qubits, _ROOTS_OF_X[name])
+            self._add_phase(_ROOTS_OF_X[name], 1 / 2)
+        elif name in ("p", "u1"):
+            self._rotate("Z", qubits, step.params[0])
+            self._add_phase(step.params[0], 1 / 2)
         elif name == "h":
-            self._rotate("Z", qubits, math.pi)
+            self.frame.s(qubits[0], 2)
             self._rotate("Y", qubits, math.pi / 2)
         elif name in ("u", "u3"):
-            theta, phi, lam = instruction.params
+            theta, phi, lam = step.params
             for axis, angle in zip("ZYZ", (lam, theta, phi), strict=True):
                 self._rotate(axis, qubits, angle)
+            self._add_phase(phi, 1 / 2)
+            self._add_phase(lam, 1 / 2)
+        elif name == "global_phase":
+            self._add_phase(step.params[0], 1)
         else:
-            return name in ("id", "global_phase")
+            return name == "id"
         return True
 
+    def _add_special(self, step: CircuitInstruction, qubits: list[int]) -> bool:
+        """Add one of the other operations that need no definition, or return False."""
+        if isinstance(step.operation, RBSGate):
+            self._rotate("YX", qubits, -step.params[0])
+            self._rotate("XY", qubits, step.params[0])
+        elif step.name == RAW_FEATURES or (_loads_vector(step) and self._used.isdisjoint(qubits)):
+            self._load(step.params, qubits)
+        else:
+            return step.name in ("barrier", "delay")
+        return True
+
+    def _load(self, amplitudes: Sequence[ParameterExpression | complex], qubits: list[int]) -> None:
+        column_of = {parameter: column for column, parameter in enumerate(self._parameters)}
+        constants = np.zeros(len(amplitudes), complex)
+        columns = {}
+        for position, amplitude in enumerate(amplitudes):
+            if not isinstance(amplitude, ParameterExpression) or not amplitude.parameters:
+                constants[position] = complex(amplitude)
+            elif amplitude.is_symbol():
+                columns[position] = column_of[next(iter(amplitude.parameters))]
+            else:
+                reason = f"each amplitude must be a number or a parameter, but one is {amplitude}"
+                raise unsupported(RAW_FEATURES, "", reason)
+        self.loads.append(
+            StateLoad(
+                qubits=tuple(qubits),
+                constants=constants,
+                positions=np.array(list(columns), np.intp),
+                columns=np.array(list(columns.values()), np.intp),
+            )
+        )
+
+    def _add_phase(self, angle: ParameterValueType, factor: float) -> None:
+        """Multiply the state by exp(i·factor·angle)."""
+        if isinstance(angle, ParameterExpression):
+            node = self.angles.node(angle)
+            self.phase_rotations.append(Rotation(PauliString(), node, -2 * factor))
+        else:
+            self.phase += factor * angle
+
     def _rotate(self, axes: str, qubits: list[int], angle: ParameterValueType) -> None:
-        if isinstance(angle, float | int) and (2 * angle / math.pi).is_integer():
-            quarters = round(2 * angle / math.pi) % 4
-            if axes == "Z":
-                self.frame.s(qubits[0], quarters)
-                return
-            if quarters == 2 and axes in ("X", "Y"):
-                self.frame.s(qubits[0], 2 * (axes == "Y"))
-                self.frame.x(qubits[0])
-                return
-            if quarters == 0:
-                return
-        pauli = self.frame.image(axes, qubits)
-        self.rotations.append(Rotation(pauli, self._angles.node(angle), 1.0))
+        if isinstance(angle, float | int) and self._absorb(axes, qubits[0], angle):
+            self.phase -= angle / 2
+        else:
+            pauli = self.frame.image(axes, qubits)
+            self.rotations.append(Rotation(pauli, self.angles.node(angle), 1.0))
+
+    def _absorb(self, axes: str, qubit: int, angle: float) -> bool:
+        """Put exp(i·angle/2) times the rotation into the frame, if the frame can hold it."""
+        if not (2 * angle / math.pi).is_integer():
+            return False
+        quarter_turns = round(2 * angle / math.pi) % 4
+        if axes == "Z":
+            self.frame.s(qubit, quarter_turns)
+        elif quarter_turns == 2 and axes == "X":
+            self.frame.x(qubit)
+        elif quarter_turns == 2 and axes == "Y":  # Y = iXZ.
+            self.frame.s(qubit, 2)
+            self.frame.x(qubit)
+            self.phase += math.pi / 2
+        else:
+            return quarter_turns == 0
+        return True
 
 
-def _definition(instruction: CircuitInstruction, within: str) -> QuantumCircuit:
-    operation = instruction.operation
+def _loads_vector(step: CircuitInstruction) -> bool:
+    """Whether this prepares a listed state, large enough to be worth loading directly."""
+    return (
+        isinstance(step.operation, StatePreparation)
+        and step.name == "state_preparation"  # Its inverse has the same class.
+        and len(step.qubits) >= _FEWEST_LOADED_QUBITS
+        and len(step.params) == 1 << len(step.qubits)
+    )
+
+
+def _definition(step: CircuitInstruction, within: str) -> QuantumCircuit:
+    operation = step.operation
     if not isinstance(operation, Instruction) or isinstance(operation, PermutationGate):
         # Cliffords, annotated operations and permutations leave their gates to the transpiler.
         alone = QuantumCircuit(operation.num_qubits)
         alone.append(operation, alone.qubits)
         return HighLevelSynthesis(qubits_initially_zero=False)(alone)
-    if operation.name == "ParameterizedInitialize":
-        reason = "it has no gates until bound; use qiskit_qtwin.circuit.amplitude_feature_map"
-    elif operation.definition is None:
+    if operation.definition is None:
         reason = "only unitary gates with a definition can be simulated and differentiated"
-    else:
-        return operation.definition
-    raise ValueError(f"Unsupported instruction '{operation.name}'{within}: {reason}.")
-
-
-def compile_circuit(
-    circuit: QuantumCircuit,
-    inputs: Sequence[Parameter],
-    weights: Sequence[Parameter],
-    observables: Sequence[SparsePauliOp],
-) -> Callable[[], PauliProgram]:
-    """A builder of the program that gives each observable's expectation value after ``circuit``.
-
-    Raises:
-        ValueError: If an instruction is not unitary, or the state is too large to simulate.
-    """
-    angles = AngleCompiler(inputs, weights)
-    lowering = _Lowering(circuit.num_qubits, angles)
-    lowering.add_circuit(circuit, range(circuit.num_qubits))
-    terms = [
-        Term(lowering.frame.image(axes, qubits), float(np.real(coefficient)), output)
-        for output, observable in enumerate(observables)
-        for axes, qubits, coefficient in observable.to_sparse_list()
-    ]
-    return partial(build_program, lowering.rotations, terms, len(observables), angles.tape)
+        raise unsupported(operation.name, within, reason)
+    return operation.definition

@@ -206,7 +206,7 @@ def if_block(circuit):
     [
         (lambda c: c.measure(0, 0), "'measure'"),
         (lambda c: c.reset(0), "'reset'"),
-        (lambda c: c.initialize([0, 1], 0), r"'reset' \(inside 'initialize'\)"),
+        (lambda c: c.initialize([0, 1], 0), "'initialize'"),
         (lambda c: c.append(Gate("mystery", 1, []), [0]), "'mystery'"),
         (if_block, "'if_else'"),
         (lambda c: c.rx(Parameter("stray"), 0), "neither input_params nor weight_params.*stray"),
@@ -214,7 +214,9 @@ def if_block(circuit):
 )
 def test_unsupported_circuits_are_named(add, message):
     circuit = QuantumCircuit(1, 1)
+    circuit.h(0)
     add(circuit)
+    circuit.h(0)
     with pytest.raises(ValueError, match=message):
         StatevectorQNN(circuit)
 

@@ -30,9 +30,15 @@ class CliffordFrame:
 
     A later rotation about P equals an earlier one about C†PC, so these gates are never simulated.
     All of them keep Z strings diagonal, which the kernel applies several at a time.
+
+    Attributes:
+        num_qubits: The width of the circuit.
+        quarter_turns: The k in C|0…0⟩ = iᵏ|c⟩, where bit q of c is ``bit(q)``.
     """
 
     def __init__(self, num_qubits: int) -> None:
+        self.num_qubits = num_qubits
+        self.quarter_turns = 0
         self._x = [PauliString(x=1 << qubit) for qubit in range(num_qubits)]
         self._z = [PauliString(z=1 << qubit) for qubit in range(num_qubits)]
 
@@ -46,12 +52,17 @@ class CliffordFrame:
                 product = product.times(self._x[qubit])
         return product
 
+    def bit(self, qubit: int) -> int:
+        """The value of a qubit in the basis state C|0…0⟩."""
+        return self._z[qubit].phase // 2
+
     def x(self, qubit: int) -> None:
         """Append an X gate."""
         self._z[qubit] = self._z[qubit].times(PauliString(), phase=2)
 
     def s(self, qubit: int, power: int = 1) -> None:
         """Append a power of the S gate."""
+        self.quarter_turns += power * self.bit(qubit)
         for _ in range(power % 4):
             self._x[qubit] = self._z[qubit].times(self._x[qubit], phase=1)
 
@@ -62,6 +73,7 @@ class CliffordFrame:
 
     def cz(self, first: int, second: int) -> None:
         """Append a CZ gate."""
+        self.quarter_turns += 2 * self.bit(first) * self.bit(second)
         self._x[first] = self._x[first].times(self._z[second])
         self._x[second] = self._x[second].times(self._z[first])
 

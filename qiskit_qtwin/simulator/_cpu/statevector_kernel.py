@@ -4,10 +4,11 @@ import numpy as np
 from numba import njit, prange
 
 from ...linalg.jit import helper, kernel
+from . import amplitudes
 from .diagonal_passes import SCRATCH_VECTORS
 from .paired_passes import defer_cosines
 from .pauli_passes import Pointer, odd
-from .pauli_program import NODE, PauliProgram
+from .pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
 from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
 from .tape import Tape, evaluate, pull_back
 from .tile import Tile, measure, rows_for, run_backward, run_forward, seed_adjoint
@@ -25,11 +26,13 @@ def sweep(
     program: PauliProgram,
     inputs: np.ndarray,
     weights: np.ndarray,
+    starts: np.ndarray,
     states: np.ndarray,
     inner: int,
     outputs: np.ndarray,
     input_grads: np.ndarray,
     weight_grads: np.ndarray,
+    start_grads: np.ndarray,
     backward: bool,
     per_sample: bool,
     share: int,
@@ -40,16 +43,21 @@ def sweep(
     Forward, this fills ``outputs``, and ``states`` unless that is empty. Backward, ``outputs``
     holds the cotangents, the final states are read from ``states`` or else computed again, and the
     weight gradients go to row ``share`` or, ``per_sample``, to each sample's row.
+
+    ``starts`` holds the loaded amplitudes of each sample, or one row for all, as real and imaginary
+    parts; with no rows, the start is |0…0⟩. ``start_grads`` gets their gradients if it has rows.
     """
     rotations, scales = program.rotations, program.scales
     tape = Tape(program.nodes, program.constants)
     lanes = VECTOR_BYTES // inputs.itemsize
     per_tile, rows = lanes >> inner, rows_for(program.num_qubits, inner)
     tile_size, num_angles = 2 * rows * lanes, len(rotations) * lanes
+    num_observables = program.num_outputs if program.readout == EXPECTATIONS else 0
+    sums = np.empty(program.num_outputs if program.readout == SUMMED_PROBABILITIES else 0)
 
     signs_at = 3 * num_angles
     cotangents_at = signs_at + lanes * lanes
-    scratch_at = cotangents_at + program.num_outputs * lanes
+    scratch_at = cotangents_at + num_observables * lanes
     state_at = scratch_at + SCRATCH_VECTORS * lanes
     # Offset, or loads from one state would wait on stores to the other (4 KiB aliasing).
     adjoint_at = state_at + tile_size + 17 * lanes
@@ -64,7 +72,7 @@ def sweep(
     steps, opens_pair = np.empty(64, np.int64), np.empty(len(rotations), np.int8)
     angles = np.empty(num_angles)
     values = np.empty((len(tape.nodes), lanes))
-    totals = np.empty((len(values) if backward else program.num_outputs, lanes))
+    totals = np.empty((len(values) if backward else num_observables, lanes))
 
     tiles = (len(inputs) + per_tile - 1) // per_tile
     end = min(tiles * (share + 1) // shares * per_tile, len(inputs))
@@ -78,7 +86,7 @@ def sweep(
         cos_sin(angles, memory[:num_angles], memory[num_angles : 2 * num_angles])
         defer_cosines(rotations, inner, cosines, sines, gains, opens_pair)
         totals.fill(0)
-        for output in range(program.num_outputs * backward):
+        for output in range(num_observables * backward):
             for j in range(lanes):
                 cotangents[output * lanes + j] = outputs[start + j, output] if j < count else 0
 
@@ -88,19 +96,27 @@ def sweep(
                 address(opens_pair, 0), signs, scratch, address(steps, 0),
             )  # fmt: skip
             kept = address(states, (start + slot) // per_tile * tile_size)
+            first = start + slot
+            samples = min(per_tile, count - slot)
             if backward and len(states):
                 copy_vectors(kept, state, 2 * rows)
             else:
                 _clear(state, rows)
-                for sample in range(per_tile):
-                    state[sample << inner] = 1
+                amplitudes.load(tile, starts, first, samples)
                 run_forward(rotations, tile)
             if backward:
                 _clear(adjoint, rows)
-                seed_adjoint(program, tile, cotangents)
+                if program.readout == EXPECTATIONS:
+                    seed_adjoint(program, tile, cotangents)
+                else:
+                    amplitudes.seed_adjoint(program, tile, outputs, first, samples)
                 run_backward(rotations, scales, tile, address(totals, 0))
+                amplitudes.unload_adjoint(tile, start_grads, first, samples)
             else:
-                measure(program, tile, address(totals, 0))
+                if program.readout == EXPECTATIONS:
+                    measure(program, tile, address(totals, 0))
+                else:
+                    amplitudes.read(program, tile, outputs, first, samples, sums)
                 copy_vectors(state, kept, 2 * rows if len(states) else 0)
 
         if backward:
@@ -117,11 +133,13 @@ def sweep_in_parallel(
     program: PauliProgram,
     inputs: np.ndarray,
     weights: np.ndarray,
+    starts: np.ndarray,
     states: np.ndarray,
     inner: int,
     outputs: np.ndarray,
     input_grads: np.ndarray,
     weight_grads: np.ndarray,
+    start_grads: np.ndarray,
     backward: bool,
     per_sample: bool,
     shares: int,
@@ -129,6 +147,6 @@ def sweep_in_parallel(
     """Run every share of ``sweep``, each on its own thread."""
     for share in prange(shares):
         sweep(
-            program, inputs, weights, states, inner, outputs, input_grads, weight_grads,
-            backward, per_sample, np.int64(share), shares,
+            program, inputs, weights, starts, states, inner, outputs, input_grads, weight_grads,
+            start_grads, backward, per_sample, np.int64(share), shares,
         )  # fmt: skip

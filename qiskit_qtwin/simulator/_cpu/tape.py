@@ -9,7 +9,7 @@ from ...linalg.jit import helper, kernel
 
 
 class Op(IntEnum):
-    """What a node computes from its operands."""
+    """What a node computes: the leaves, then functions of two operands, then those of one."""
 
     CONSTANT = 0
     INPUT = 1
@@ -38,11 +38,14 @@ class Tape(NamedTuple):
 
 
 class TapeBuilder:
-    """Collects nodes; equal subexpressions share one."""
+    """Collects nodes; equal subexpressions share one. It may continue a finished ``tape``."""
 
-    def __init__(self) -> None:
-        self._nodes: dict[tuple[int, int, int], int] = {}
+    def __init__(self, tape: Tape | None = None) -> None:
+        self._nodes: dict[tuple[int, ...], int] = {}
         self._constants: dict[float, int] = {}
+        if tape is not None:
+            self._nodes = {tuple(row): node for node, row in enumerate(tape.nodes.tolist())}
+            self._constants = {value: place for place, value in enumerate(tape.constants.tolist())}
 
     def node(self, op: Op, left: int, right: int = 0) -> int:
         """Index of the node ``op(left, right)``."""
@@ -60,6 +63,19 @@ class TapeBuilder:
         """The finished tape."""
         nodes = np.array(list(self._nodes), dtype=np.int64).reshape(-1, 3)
         return Tape(nodes, np.array(list(self._constants), dtype=np.float64))
+
+
+def pruned(tape: Tape, roots: list[int]) -> tuple[Tape, np.ndarray]:
+    """Return the tape without what ``roots`` do not need, and the roots' new indices."""
+    needed = set(roots)
+    for node, (op, left, right) in reversed(list(enumerate(tape.nodes.tolist()))):
+        if node in needed and op > Op.WEIGHT:
+            needed.update((left, right) if op <= Op.POWER else (left,))
+    kept = np.array(sorted(needed), np.int64)
+    nodes = tape.nodes[kept]
+    has_operands = nodes[:, 0] > Op.WEIGHT
+    nodes[has_operands, 1:] = np.searchsorted(kept, nodes[has_operands, 1:])
+    return Tape(nodes, tape.constants), np.searchsorted(kept, roots)
 
 
 @helper

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from qiskit.circuit.library import efficient_su2, zz_feature_map
 from qiskit.quantum_info import SparsePauliOp
-from qiskit_machine_learning.neural_networks import EstimatorQNN
+from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from torch.nn.utils.parametrizations import orthogonal
 
 from qiskit_qtwin import linalg, nn, qnn
@@ -15,7 +15,7 @@ from tests.benchmarks.sweep.cases import case
 from tests.benchmarks.sweep.maths import normal
 from tests.benchmarks.timing import race
 
-SIMULATORS = "Qulacs or Lightning"
+SIMULATORS = "the faster of Qulacs and Lightning"
 
 
 def fastest(*calls):
@@ -71,6 +71,16 @@ def _(batch):
     )
     network, values = qnn.StatevectorQNN.from_qnn(stock), (normal(batch, 5), normal(len(weights)))
     peer = (lambda: stock.backward(*values)) if batch < 100 else None
+    return lambda: network.backward(*values), peer
+
+
+@case("`StatevectorSamplerQNN`, Jacobians of 5 qubits, batch", 1, 30, 300, peer="`SamplerQNN`")
+def _(batch):
+    whole, inputs, weights = circuit_parts(zz_feature_map(5), efficient_su2(5, reps=1))
+    stock = SamplerQNN(circuit=whole, input_params=inputs, weight_params=weights)
+    network = qnn.StatevectorSamplerQNN.from_qnn(stock)
+    values = normal(batch, 5), normal(len(weights))
+    peer = (lambda: stock.backward(*values)) if batch < 30 else None
     return lambda: network.backward(*values), peer
 
 

@@ -1,0 +1,181 @@
+"""The exact counterpart of ``SamplerQNN``."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Self, TypeAlias
+
+import numpy as np
+from qiskit.circuit import Parameter, QuantumCircuit
+from qiskit_machine_learning.neural_networks import SamplerQNN
+from qiskit_machine_learning.optionals import HAS_SPARSE
+
+from ..simulator.observables import logical_qubits
+from ..simulator.readouts import Probabilities
+from .compiled_network import CompiledNetwork, circuit_as_run_by
+from .errors import NetworkError
+
+Interpret: TypeAlias = Callable[[int], int | tuple[int, ...]]
+
+
+class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
+    """Exact probabilities of a circuit's outcomes, with gradients by the adjoint method.
+
+    It is a ``SamplerQNN``, so the library's tools treat it as one, but it has no sampler. An
+    outcome is the integer in the classical bits (in ``meas`` alone, if there is such a register).
+    A circuit with no measurements is read on all its qubits, in their order before transpiling.
+
+    Args:
+        circuit: Any circuit that ``StatevectorQNN`` takes.
+        input_params: The parameters that take the columns of the input, in order.
+        weight_params: The trainable parameters, in order.
+        qubits: Read only these qubits, lowest bit first, in place of the circuit's measurements.
+            They are numbered as before transpiling.
+        interpret: Maps an outcome to the index of the output that its probability is added to.
+        output_shape: The shape of the outputs, which ``interpret`` needs.
+        sparse: Whether to return arrays of the ``sparse`` package.
+        input_gradients: Whether ``backward`` also returns the gradients by the inputs.
+
+    Attributes:
+        measured_qubits: The wires of the circuit that are read.
+
+    Raises:
+        ValueError: If a parameter is not listed exactly once, an instruction is not unitary,
+            ``qubits`` are not the circuit's, or ``interpret`` comes without ``output_shape``.
+    """
+
+    readout = "probabilities"
+
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        *,
+        input_params: Iterable[Parameter] | None = None,
+        weight_params: Iterable[Parameter] | None = None,
+        qubits: Sequence[int] | None = None,
+        interpret: Interpret | None = None,
+        output_shape: int | tuple[int, ...] | None = None,
+        sparse: bool = False,
+        input_gradients: bool = False,
+    ) -> None:
+        super().__init__(circuit, input_params, weight_params, input_gradients)
+        if sparse:
+            HAS_SPARSE.require_now("sparse outputs")
+        self._sparse = sparse
+        self._qubits = None if qubits is None else list(qubits)
+        self._wires = self._wire_of_each_bit()
+        self.measured_qubits = [wire for wire in self._wires if wire is not None]
+        self.set_interpret(interpret, output_shape)
+
+    def _wire_of_each_bit(self) -> list[int | None]:
+        """For each bit of an outcome, the wire that it reads, or None if it is never written."""
+        circuit = self._circuit
+        logical = logical_qubits(circuit)
+        if (chosen := self._qubits) is not None:
+            if not chosen or len(set(chosen) & set(range(len(logical)))) < len(chosen):
+                raise ValueError(
+                    f"Expected distinct qubits from 0 to {len(logical) - 1}, got {chosen}."
+                )
+            return [logical[qubit] for qubit in chosen]
+        bits = next((register for register in circuit.cregs if register.name == "meas"), None)
+        wires = [self._measurements.get(bit) for bit in bits or circuit.clbits]
+        # Measuring every wire in order, as measure_all does after transpiling, means all qubits.
+        if not self._measurements or wires == list(range(circuit.num_qubits)):
+            return list(logical)
+        return wires
+
+    @classmethod
+    def from_qnn(cls, qnn: SamplerQNN) -> Self:
+        """Return the same network, computed exactly. It warns if that changes more than shot noise.
+
+        Raises:
+            TypeError: If ``qnn`` is of another kind.
+        """
+        if not isinstance(qnn, SamplerQNN):
+            raise TypeError(f"Expected a SamplerQNN, got a {type(qnn).__name__}.")
+        is_ours = isinstance(qnn, StatevectorSamplerQNN)
+        exact = cls(
+            qnn.circuit if is_ours else circuit_as_run_by(qnn.sampler, qnn.circuit),
+            input_params=qnn.input_params,
+            weight_params=qnn.weight_params,
+            qubits=qnn._qubits if is_ours else None,
+            interpret=qnn.interpret,
+            output_shape=qnn.output_shape,
+            sparse=qnn.sparse,
+            input_gradients=qnn.input_gradients,
+        )
+        if not is_ours:
+            exact._warn_of_stock_faults()
+        return exact
+
+    def _warn_of_stock_faults(self) -> None:
+        circuit = self._circuit
+        if not self._measurements:
+            return
+        if all(register.name != "meas" for register in circuit.cregs):
+            warnings.warn(
+                "With no register named 'meas', SamplerQNN gives every row the mean of its batch. "
+                "Here each row gets its own probabilities.",
+                stacklevel=3,
+            )
+        # SamplerQNN looks for a qubit's value in the classical bit that has its wire's number.
+        wire_in_bit = {
+            circuit.find_bit(bit).index: wire for bit, wire in self._measurements.items()
+        }
+        if circuit.layout and [wire_in_bit.get(w) for w in logical_qubits(circuit)] != self._wires:
+            warnings.warn(
+                "SamplerQNN reads the wrong bits of a circuit that was measured before it was "
+                "transpiled. They are read as measured here, so the outputs may differ.",
+                stacklevel=3,
+            )
+
+    def set_interpret(
+        self, interpret: Interpret | None = None, output_shape: int | tuple[int, ...] | None = None
+    ) -> None:
+        """Change how outcomes are gathered into outputs; the arguments are the constructor's."""
+        if interpret is None:
+            shape: tuple[int, ...] = (1 << len(self._wires),)
+        elif output_shape is None:
+            raise NetworkError("Expected an output_shape to go with interpret, got none.")
+        else:
+            shape = self._validate_output_shape(tuple(np.atleast_1d(output_shape).tolist()))
+        self._interpret = interpret
+        plain = interpret is None and None not in self._wires
+        index = None if plain else self.output_index
+        self._set_readout(Probabilities(self.measured_qubits, math.prod(shape), index), shape)
+
+    def output_index(self, outcomes: np.ndarray) -> np.ndarray:
+        """Return the flat index of the output that each outcome counts towards.
+
+        Args:
+            outcomes: Integers, shape (count,), whose bit j is the value of ``measured_qubits[j]``.
+
+        Raises:
+            ValueError: If ``interpret`` gives an index that does not fit ``output_shape``.
+        """
+        if None in self._wires:
+            written = [bit for bit, wire in enumerate(self._wires) if wire is not None]
+            outcomes = np.sum([(outcomes >> j & 1) << bit for j, bit in enumerate(written)], axis=0)
+        if self._interpret is None:
+            return outcomes
+        shape = np.array(self.output_shape)
+        indices = np.array(list(map(self._interpret, outcomes.tolist()))).reshape(len(outcomes), -1)
+        if indices.dtype.kind not in "iub" or indices.shape[1] != len(shape):
+            raise NetworkError(
+                f"Expected interpret to give {len(shape)} integer(s), for the output_shape "
+                f"{self.output_shape}, but it gave {indices[0].tolist()}."
+            )
+        if (outside := ((indices < -shape) | (indices >= shape)).any(axis=1)).any():
+            raise NetworkError(
+                f"interpret maps the outcome {outcomes[outside][0]} to "
+                f"{indices[outside][0].tolist()}, outside the output_shape {self.output_shape}."
+            )
+        return np.ravel_multi_index(tuple(indices.T.astype(np.intp)), self.output_shape, "wrap")
+
+    def _shaped(self, flat: np.ndarray) -> np.ndarray:
+        shaped = super()._shaped(flat)
+        if not self.sparse:
+            return shaped
+        from sparse import COO
+
+        return COO.from_numpy(shaped)
