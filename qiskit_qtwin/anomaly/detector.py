@@ -19,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
 from ..io.volumes import open_volume
 from ..io.volumes.volume import Geometry, Volume, check_volume
-from ..nn.connector import ROUTED_CALL
+from ..nn.connector import CircuitLayer, circuit_layers
+from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
 from . import scoring
@@ -52,7 +53,7 @@ def _volumes(given: Any, what: str) -> list[Any]:
     ]
 
 
-class AnomalyDetector(BaseEstimator):
+class AnomalyDetector(CircuitEstimator, BaseEstimator):
     """An autoencoder that learns what good material looks like, and marks what departs from it.
 
     Args:
@@ -71,7 +72,7 @@ class AnomalyDetector(BaseEstimator):
     """
 
     backend_qubits = 8
-    """``run_on`` sends the layers up to this width. The others have 128 to 648 qubits."""
+    """Row by row, ``run_on`` sends the layers up to this width; as matrices, it sends all."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "architecture": [StrOptions(set(ARCHITECTURES))],
@@ -102,6 +103,7 @@ class AnomalyDetector(BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @whole_call
     def fit(self, volumes: Any, masks: Any = None) -> Self:
         """Learn from scans of good or mostly good parts.
 
@@ -130,6 +132,7 @@ class AnomalyDetector(BaseEstimator):
         examples, voxels = Examples(pieces, rng), sum(int(piece.trained.sum()) for piece in pieces)
         with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
             posterior = build_posterior(self.architecture, self.method)
+            self.engine.attach(posterior)
             train_posterior(posterior, examples, voxels, self.steps, stages("Training"))
         rate = self.false_alarm_rate or (None if masked else 0.01)
         self.calibration_ = calibrate(
@@ -138,6 +141,7 @@ class AnomalyDetector(BaseEstimator):
         self.posterior_ = posterior
         return self
 
+    @whole_call
     def inspect(
         self,
         volume: Any,
@@ -169,7 +173,7 @@ class AnomalyDetector(BaseEstimator):
             (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
         # Only tiles kept in a folder need the model's name.
         name = model_checksum(*self._parts()) if folder else ""
-        if ROUTED_CALL.get():
+        if not self.engine.exact:
             if client:
                 raise ValueError("A run on a backend cannot also be spread over a Dask cluster.")
             # No tile of an exact run, a rehearsal included, may pass for a measured one.
@@ -189,6 +193,10 @@ class AnomalyDetector(BaseEstimator):
         return Version1Scorer(
             self.posterior_, self.samples, self.calibration_, measure_grey(volume)
         )
+
+    def circuit_layers(self) -> list[CircuitLayer]:
+        """Return the layers that ``run_on`` can send; there are none before ``fit``."""
+        return circuit_layers(self.posterior_) if hasattr(self, "posterior_") else []
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         options = saved_options(self) | {"verbose": False}

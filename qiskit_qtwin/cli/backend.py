@@ -20,10 +20,11 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would co
 def running(
     model: Any,
     backend: str | None,
-    shots: int,
+    shots: int | None,
     budget: float | None,
     dry_run: bool,
     fraction: float = 1.0,
+    measure: str = "rows",
 ) -> Iterator[None]:
     """``run_on`` if there is a backend, followed by a line on what it took."""
     if backend is None:
@@ -33,6 +34,8 @@ def running(
         return
     from .. import run_on
 
-    with run_on(model, backend, shots, budget=budget, dry_run=dry_run, fraction=fraction) as run:
+    with run_on(
+        model, backend, shots, budget=budget, dry_run=dry_run, fraction=fraction, measure=measure
+    ) as run:
         yield
     typer.echo(f"{'Would run' if dry_run else 'Ran'} on {backend}: {run}")

@@ -1,214 +1,211 @@
 """Running batches of bindings: within a budget, under the service's limits, and only once."""
 
-import math
-import operator
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.exceptions import QiskitError
-from qiskit.primitives import BitArray
 
-from ..service import MAX_EXECUTIONS, MAX_SHOTS, BudgetError, JobError
+from ..service import JobError
+from .budget import Budget, Cost, Tariff
 from .journal import Journal, circuit_digest
 from .modes import Mode
+from .pins import Pins, StalePlacement
+from .tasks import Request
 
-_MAX_VALUES = 2_000_000
-_JOB_SECONDS = 2.0
-_USUAL_DELAY = 250e-6
-
-
-class Request(Protocol):
-    """A circuit to run ``num_runs`` times. Its bindings are computed only if it is submitted."""
-
-    num_runs: int
-    shots: int
-
-    @property
-    def circuit(self) -> QuantumCircuit:
-        """An ISA circuit with one register."""
-
-    @property
-    def bindings(self) -> np.ndarray:
-        """A row of parameter values for each run."""
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Cost:
-    """The size of the largest circuit, and the totals of a run."""
-
-    qubits: int = 0
-    two_qubit_gates: int = 0
-    depth: int = 0
-    jobs: int = 0
-    shots: int = 0
-    qpu_seconds: float = 0.0
-
-    def __add__(self, other: "Cost") -> "Cost":
-        mine, theirs = list(vars(self).values()), list(vars(other).values())
-        return Cost(*map(max, mine[:3], theirs[:3]), *map(operator.add, mine[3:], theirs[3:]))
-
-    def __str__(self) -> str:
-        return (
-            f"{self.qubits} qubits, {self.two_qubit_gates:,} two-qubit gates, "
-            f"depth {self.depth:,}; {self.jobs:,} jobs, {self.shots:,} shots, "
-            f"about {self.qpu_seconds:,.0f} s of QPU time"
-        )
+class _EmptyResult(Exception):
+    """A job finished, and the service has no data for it."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Job:
-    circuit: QuantumCircuit
+    request: Request
     bindings: np.ndarray
     shots: int
+    cost: Cost
     key: str = ""
+    job_id: str | None = None
     handle: Any = None
-    bits: BitArray | None = None
+    result: np.ndarray | None = None
 
 
-def _split(request: Request) -> tuple[int, int, int]:
-    """How often each binding is repeated, with how many shots, and the bindings in a job."""
-    repeats = math.ceil(request.shots / MAX_SHOTS)
-    shots = request.shots // repeats
-    return (
-        repeats,
-        shots,
-        max(min(MAX_EXECUTIONS // shots, _MAX_VALUES // (request.circuit.num_parameters + 1)), 1),
-    )
-
-
-@dataclass
 class Executor:
-    """Submits requests and gathers their bits.
+    """Submits requests and gathers their results.
 
     Attributes:
-        budget: The most QPU seconds that all requests together may take, by estimate.
-        spent: The cost of the requests so far, whether they were run, resumed or only planned.
-        job_ids: The jobs that hold their results.
+        job_ids: The jobs that hold the results so far.
+        pins: The placements in the journal, if there is one.
     """
 
-    mode: Mode
-    budget: float = math.inf
-    journal: Journal | None = None
-    spent: Cost = Cost()
-    job_ids: list[str] = field(default_factory=list)
-    _known: dict[int, tuple[QuantumCircuit, Cost]] = field(default_factory=dict)
+    def __init__(self, mode: Mode, budget: float, journal: Journal | None = None) -> None:
+        self.mode, self._journal = mode, journal
+        self.tariff = Tariff(mode)
+        self.budget = Budget(budget, mode.bills_wall_time)
+        self.pins = Pins(mode, journal) if journal else None
+        self.job_ids: list[str] = []
 
-    def _one_shot(self, circuit: QuantumCircuit) -> Cost:
-        if id(circuit) not in self._known:
-            backend, seconds = self.mode.backend, _USUAL_DELAY
-            if hasattr(backend, "configuration"):
-                seconds = getattr(backend.configuration(), "default_rep_delay", None) or seconds
-            with suppress(QiskitError, AttributeError):  # A simulator's gates have no durations.
-                seconds += circuit.estimate_duration(backend.target)
-            qubits = len({qubit for step in circuit.data for qubit in step.qubits})
-            cost = Cost(qubits, circuit.num_nonlocal_gates(), circuit.depth(), 0, 1, seconds)
-            self._known[id(circuit)] = circuit, cost
-        return self._known[id(circuit)][1]
+    def run(self, requests: Sequence[Request], begun: bool = False) -> list[Iterator[np.ndarray]]:
+        """Return, for each request, an iterator over the results of its runs.
 
-    def cost(self, requests: Sequence[Request]) -> Cost:
-        """What the requests would take."""
-        total = Cost()
-        for request in filter(lambda request: request.num_runs, requests):
-            (repeats, shots, per_job), one = _split(request), self._one_shot(request.circuit)
-            jobs, shots = (
-                math.ceil(request.num_runs * repeats / per_job),
-                request.num_runs * repeats * shots,
-            )
-            total += replace(
-                one,
-                jobs=jobs,
-                shots=shots,
-                qpu_seconds=jobs * _JOB_SECONDS + shots * one.qpu_seconds,
-            )
-        return total
-
-    def check(self, cost: Cost) -> None:
-        """Raise ``BudgetError`` unless ``cost`` fits in what is left."""
-        if (total := self.spent + cost).qpu_seconds > self.budget:
-            raise BudgetError(
-                f"This run needs {total}, and the budget is {self.budget:,g} s. Nothing more was "
-                "submitted. Raise the budget, or lower the shots or the fraction."
-            )
-
-    def run(self, requests: Sequence[Request]) -> list[Iterator[np.ndarray]]:
-        """For each request, each run's bits in turn, as booleans of shape (shots, bits).
+        Args:
+            requests: The batch.
+            begun: Whether it continues work that is already paid for.
 
         Raises:
             BudgetError: Before anything is submitted, if the requests pass the budget.
-            JobError: If a job failed. The others are collected first.
+            JobError: If a job was refused or failed. After a failure the others are collected.
+            StalePlacement: Before anything is submitted; see ``Pins.confirm``.
         """
-        self.check(cost := self.cost(requests))
+        self.budget.check(self.tariff.of(requests))
         groups = [self._jobs(request) if request.num_runs else [] for request in requests]
-        self.spent += cost
-        jobs, failures = [job for group in groups for job in group], []
-        for job in jobs:
-            self._start(job)
-        for job in jobs:
-            try:
-                self._collect(job)
-            except Exception as error:
-                failures.append((job.handle.job_id(), error))
-        if failures:
-            kept = (
-                f" The rest are kept in {self.journal.folder}; run again to finish."
-                if self.journal
-                else ""
-            )
-            raise JobError(
-                f"{len(failures)} of {len(jobs)} jobs gave no result; job {failures[0][0]}: "
-                f"{failures[0][1]}{kept}"
-            ) from failures[0][1]
-        return [
-            _runs(group, _split(request)[0])
-            for group, request in zip(groups, requests, strict=True)
-        ]
+        jobs = [job for group in groups for job in group]
+        try:
+            for job in jobs:
+                self._resume(job)
+            self._submit(jobs, begun)
+            self._collect(jobs)
+        except KeyboardInterrupt as interrupt:
+            if self.mode.paid and (note := self._withdraw(jobs)):
+                # Logged too, since a command shows no traceback for Ctrl-C.
+                _log.warning(note)
+                interrupt.add_note(note)
+            raise
+        return [self._runs(group) for group in groups]
 
     def _jobs(self, request: Request) -> list[_Job]:
-        repeats, shots, per_job = _split(request)
-        bindings = request.bindings.repeat(repeats, axis=0)
-        jobs = [
-            _Job(request.circuit, bindings[i : i + per_job], shots)
-            for i in range(0, len(bindings), per_job)
-        ]
-        if self.journal:
-            content = self.mode.identity, circuit_digest(request.circuit), shots
+        split = self.tariff.split(request)
+        bindings = request.bindings.repeat(split.repeats, axis=0)
+        jobs = []
+        for start in range(0, len(bindings), split.runs_per_job):
+            own = bindings[start : start + split.runs_per_job]
+            jobs.append(_Job(request, own, split.shots, self.tariff.of_runs(request, len(own))))
+        if self._journal:
+            content = self.mode.identity, circuit_digest(request.circuit), split.shots
             for job in jobs:
-                job.key = self.journal.key(*content, job.bindings)
+                job.key = self._journal.key(content, job.bindings)
         return jobs
 
-    def _start(self, job: _Job) -> None:
-        if self.journal and (job_id := self.journal.job_id(job.key)):
-            job.bits = self.journal.result(job.key)
-            if job.bits is None:
+    def _resume(self, job: _Job) -> None:
+        """Take up the job that the journal holds for this content, unless it is known lost."""
+        if not self._journal or not (job_id := self._journal.job_id(job.key)):
+            return
+        job.result = self._journal.result(job.key)
+        if job.result is None:
+            try:
                 job.handle = self.mode.find_job(job_id)
-            # Only a job known to have failed is bought again; one that cannot be reached raises.
-            if job.bits is not None or (
-                job.handle and job.handle.status() not in ("ERROR", "CANCELLED")
-            ):
-                self.job_ids.append(job_id)
+                status = job.handle.status() if job.handle else "GONE"
+                if status == "DONE":
+                    self._fetch(job)
+            except _EmptyResult:
+                status = "GONE"
+            except Exception as error:
+                # It may well exist, so it is not bought again.
+                raise JobError(f"Cannot reach job {job_id}: {error}{self._advice}") from error
+            if status in ("GONE", "ERROR", "CANCELLED"):
+                job.handle = None
                 return
-        job.handle = self.mode.submit((job.circuit, job.bindings), job.shots)
-        self.job_ids.append(job.handle.job_id())
-        if self.journal:
-            self.journal.record_id(job.key, self.job_ids[-1])
+        job.job_id = job_id
 
-    def _collect(self, job: _Job) -> None:
-        if job.bits is None:
-            job.bits = job.handle.result()[0].join_data()
-            if self.journal:
-                self.journal.record_result(job.key, job.bits)
+    def _submit(self, jobs: list[_Job], begun: bool) -> None:
+        new = [job for job in jobs if job.job_id is None]
+        pins = self._confirm_pins(jobs, begun or len(new) < len(jobs)) if new else []
+        limits = self.budget.time_limits([job.cost for job in jobs])
+        for number, (job, limit) in enumerate(zip(jobs, limits, strict=True), start=1):
+            if job.job_id is None:
+                self.mode.check_open()
+                try:
+                    job.handle = self.mode.submit(job.request, job.bindings, job.shots, limit)
+                except Exception as error:
+                    sent = ", ".join(other.job_id for other in jobs if other.job_id) or "none"
+                    raise JobError(
+                        f"Job {number} of {len(jobs)} was refused: {error} Already submitted: "
+                        f"{sent}.{self._advice}"
+                    ) from error
+                job.job_id = job.handle.job_id()
+                if self._journal:
+                    self._journal.record_id(job.key, job.job_id, pins)
+            self.job_ids.append(job.job_id)
+            self.budget.charge(job.cost)
 
+    def _confirm_pins(self, jobs: list[_Job], begun: bool) -> list[str]:
+        if not (self.pins and self._journal):
+            return []
+        try:
+            return self.pins.confirm((job.request.circuit for job in jobs), begun)
+        except StalePlacement:
+            for job in jobs:
+                self._journal.release(job.key)
+            raise
 
-def _runs(jobs: list[_Job], repeats: int) -> Iterator[np.ndarray]:
-    parts: list[np.ndarray] = []
-    for job in jobs:
-        assert job.bits is not None
-        for index in range(len(job.bindings)):
-            parts.append(job.bits[index].to_bool_array("little"))
-            if len(parts) == repeats:
-                yield np.concatenate(parts)
-                parts = []
+    def _collect(self, jobs: list[_Job]) -> None:
+        failures = []
+        for job in jobs:
+            if job.result is None:
+                try:
+                    self._fetch(job)
+                except Exception as error:
+                    failures.append((job.job_id, error))
+                self.budget.job_finished(job.cost.qpu_seconds, self._billed_seconds(job))
+        if failures:
+            job_id, cause = failures[0]
+            raise JobError(
+                f"{len(failures)} of {len(jobs)} jobs gave no result; job {job_id}: "
+                f"{cause}{self._advice}"
+            ) from cause
+
+    def _fetch(self, job: _Job) -> None:
+        result = job.handle.result()
+        array = self.mode.read(result) if result else np.empty(0)
+        if len(array) != len(job.bindings) or not array.size:
+            if self._journal:
+                self._journal.forget(job.key)
+            raise _EmptyResult("it finished, but its result is empty.")
+        job.result = array
+        if self._journal:
+            self._journal.record_result(job.key, array)
+
+    def _billed_seconds(self, job: _Job) -> float:
+        if self.mode.paid:
+            # The estimate stands if the service does not say; no result is lost over that.
+            with suppress(Exception):
+                return float(job.handle.usage())
+        return 0.0
+
+    def _withdraw(self, jobs: list[_Job]) -> str:
+        """Cancel the jobs that have not started, and say what became of the unfinished ones."""
+        cancelled, left = [], []
+        for job in jobs:
+            if job.job_id and job.result is None:
+                left.append(job.job_id)
+                with suppress(Exception):  # Then it is reported as left.
+                    if job.handle.status() in ("INITIALIZING", "QUEUED"):
+                        job.handle.cancel()
+                        cancelled.append(left.pop())
+        if not (cancelled or left):
+            return ""
+        return (
+            f"Interrupted. Queued jobs that were cancelled: {', '.join(cancelled) or 'none'}. "
+            f"Jobs left with the service, and billed: {', '.join(left) or 'none'}.{self._advice}"
+        )
+
+    @property
+    def _advice(self) -> str:
+        if not self._journal:
+            return ""
+        return f" What was bought is kept in {self._journal.folder}; run again to finish."
+
+    def _runs(self, jobs: list[_Job]) -> Iterator[np.ndarray]:
+        parts: list[np.ndarray] = []
+        for job in jobs:
+            assert job.result is not None
+            repeats = self.tariff.split(job.request).repeats
+            for run in self.mode.runs(job.request.circuit, job.result):
+                parts.append(run)
+                if len(parts) == repeats:
+                    yield np.concatenate(parts)
+                    parts = []

@@ -1,16 +1,29 @@
 """What a backend, session or sampler that the user gave amounts to."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit import QuantumCircuit
+from qiskit.primitives import (
+    BasePrimitiveJob,
+    BaseSamplerV2,
+    BitArray,
+    PrimitiveResult,
+    StatevectorSampler,
+)
 from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
 
 from ..primitives.local import LocalSampler
 from ..primitives.post_selection import UnaryPostSelectionSampler
 from ..primitives.simulator import SimulatorSampler
+from ..service import Executions, JobSplit, split_jobs
+from .tasks import Request
+
+# The repetition delay of IBM's devices, for a backend that states none.
+_USUAL_DELAY = 250e-6
 
 
 def backend_named(name: str) -> BackendV2:
@@ -30,7 +43,7 @@ def backend_named(name: str) -> BackendV2:
         kinds = {key.lower().removesuffix("v2"): kind for key, kind in vars(fake_provider).items()}
         kind = kinds.get(name.lower().replace("_", "").removesuffix("v2"))
         if not (isinstance(kind, type) and issubclass(kind, BackendV2)):
-            raise ValueError(f"There is no fake backend {name!r}; try fake_fez or fake_brisbane.")
+            raise ValueError(f"There is no fake backend {name!r}; try fake_fez or fake_miami.")
         return kind()
     try:
         return QiskitRuntimeService().backend(name)
@@ -52,6 +65,7 @@ class Mode:
         backend: What to transpile for, or None if any gates will do.
         paid: False if the circuits are known to be simulated on this machine.
         takes_copies: Whether a circuit of packed copies can run; a whole one fits no simulator.
+        bills_wall_time: Whether this is a dedicated session on a device.
 
     Raises:
         TypeError: If ``given`` is none of these.
@@ -61,7 +75,7 @@ class Mode:
     def __init__(self, given: Any, options: Any = None, seed: int | None = None) -> None:
         from qiskit_aer import AerSimulator
         from qiskit_aer.primitives import SamplerV2 as AerSampler
-        from qiskit_ibm_runtime import Sampler, Session
+        from qiskit_ibm_runtime import Batch, Sampler, Session
         from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
         given = backend_named(given) if isinstance(given, str) else given
@@ -72,43 +86,106 @@ class Mode:
         if isinstance(given, BaseSamplerV2):
             if options is not None:
                 raise ValueError("A ready sampler has its own options; set them on it.")
-            self.sampler = given
+            self.primitive = given
         elif isinstance(given, simulated) and options is None:
-            self.sampler = SimulatorSampler(given, seed=seed)
+            self.primitive = SimulatorSampler(given, seed=seed)
         elif isinstance(given, BackendV2 | Session):
-            self.sampler = Sampler(given, copy.deepcopy(options))
-            if seed is not None and isinstance(self.sampler.backend(), simulated):
+            self.primitive = Sampler(given, copy.deepcopy(options))
+            if seed is not None and isinstance(self.primitive.backend(), simulated):
                 self._seeds = np.random.default_rng(seed)
         else:
             raise TypeError(
                 f"Expected a backend, Session, Batch or V2 sampler, got {type(given).__name__}."
             )
-        backend = getattr(self.sampler, "backend", None) or getattr(self.sampler, "_backend", None)
+        # Qiskit's, Aer's and Runtime's primitives each keep their backend in another way.
+        backend = getattr(self.primitive, "backend", getattr(self.primitive, "_backend", None))
         self.backend: Any = backend() if callable(backend) else backend
-        exact = isinstance(self.sampler, StatevectorSampler | AerSampler | LocalSampler)
-        self.paid = not exact and not isinstance(self.backend, simulated)
-        self.takes_copies = self.paid or isinstance(self.sampler, SimulatorSampler)
+        local = isinstance(self.primitive, StatevectorSampler | AerSampler | LocalSampler)
+        self.paid = not local and not isinstance(self.backend, simulated)
+        self.takes_copies = self.paid or isinstance(self.primitive, SimulatorSampler)
+        self._session = getattr(self.primitive, "mode", None)
+        dedicated = isinstance(self._session, Session) and not isinstance(self._session, Batch)
+        self.bills_wall_time = self.paid and dedicated
 
-    def submit(self, pub: Any, shots: int) -> Any:
-        """Start a job of one PUB."""
-        session = getattr(self.sampler, "mode", None)
-        if not getattr(session, "_active", True):  # Runtime's local mode would run it all the same.
-            raise ValueError("The session is closed.")
-        if self._seeds is not None:
-            self.sampler.options.simulator.seed_simulator = int(self._seeds.integers(2**31))
-        return self.sampler.run([pub], shots=shots)
-
-    def find_job(self, job_id: str) -> Any:
-        """A job that an earlier process submitted, or None if no service keeps it."""
-        service = getattr(self.backend, "service", None)
-        return None if service is None else service.job(job_id)
+    def _option(self, path: str) -> Any:
+        """Return one of Runtime's options by its dotted name, or None if it is not set."""
+        value = getattr(self.primitive, "options", None)
+        for name in path.split("."):
+            value = getattr(value, name, None)
+        return value or None  # Runtime's older primitives have a false ``Unset``.
 
     @property
     def identity(self) -> str:
         """What, besides the PUB, decides a job's result."""
-        options = getattr(self.sampler, "options", None)
-        chosen = [
-            getattr(options, name, None)
-            for name in ("twirling", "dynamical_decoupling", "execution")
-        ]
-        return f"{getattr(self.backend, 'name', type(self.sampler).__name__)} {chosen}"
+        chosen = [self._option(name) for name in ("twirling", "dynamical_decoupling", "execution")]
+        return f"{getattr(self.backend, 'name', type(self.primitive).__name__)} {chosen}"
+
+    @property
+    def rep_delay(self) -> float:
+        """The seconds that the device rests between shots."""
+        configuration = getattr(self.backend, "configuration", lambda: None)()
+        default = getattr(configuration, "default_rep_delay", None)
+        return self._option("execution.rep_delay") or default or _USUAL_DELAY
+
+    def executions(self, request: Request, shots: int) -> Executions:
+        """Return what is run for one binding of a request, when ``shots`` are asked for."""
+        if not (self._option("twirling.enable_gates") or self._option("twirling.enable_measure")):
+            return Executions(1, shots)
+        from qiskit_ibm_runtime.executor.calculate_twirling_shots import calculate_twirling_shots
+
+        circuits, shots_each = calculate_twirling_shots(
+            shots,
+            self._option("twirling.num_randomizations") or "auto",
+            self._option("twirling.shots_per_randomization") or "auto",
+        )
+        return Executions(circuits, circuits * shots_each)
+
+    def split(self, request: Request) -> JobSplit:
+        """Return how a request is divided into jobs."""
+        return split_jobs(
+            request.circuit, request.shots, lambda shots: self.executions(request, shots)
+        )
+
+    def check_open(self) -> None:
+        """Raise ``ValueError`` for a closed session, which Runtime's local mode would overlook."""
+        if not getattr(self._session, "_active", True):
+            raise ValueError("The session is closed.")
+
+    def submit(
+        self, request: Request, bindings: np.ndarray, shots: int, most_seconds: int | None
+    ) -> BasePrimitiveJob:
+        """Start a job of one PUB, which a device stops after ``most_seconds`` of QPU time."""
+        options: Any = getattr(self.primitive, "options", None)
+        if self._seeds is not None:
+            options.simulator.seed_simulator = int(self._seeds.integers(2**31))
+        if not (self.paid and most_seconds and hasattr(options, "max_execution_time")):
+            return self._run(request, bindings, shots)
+        own = options.max_execution_time
+        users_limit = own or self._option("environment.max_execution_time") or most_seconds
+        options.max_execution_time = min(users_limit, most_seconds)
+        try:
+            return self._run(request, bindings, shots)
+        finally:
+            options.max_execution_time = own
+
+    def _run(self, request: Request, bindings: np.ndarray, shots: int) -> BasePrimitiveJob:
+        return self.primitive.run([(request.circuit, bindings)], shots=shots)
+
+    def find_job(self, job_id: str) -> BasePrimitiveJob | None:
+        """Return a job that an earlier process submitted, or None if no service has it."""
+        from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
+
+        service = getattr(self.backend, "service", None)
+        try:
+            return None if service is None else service.job(job_id)
+        except RuntimeJobNotFound:
+            return None
+
+    def read(self, result: PrimitiveResult) -> np.ndarray:
+        """Return a job's result as one array, with the bindings on its first axis."""
+        return result[0].join_data().array
+
+    def runs(self, circuit: QuantumCircuit, array: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield each binding's part of that array, as booleans of shape (shots, bits)."""
+        for packed in array:
+            yield BitArray(packed, circuit.num_clbits).to_bool_array("little")

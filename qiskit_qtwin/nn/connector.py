@@ -1,31 +1,14 @@
 """What all our layers share: a ``TorchConnector`` that behaves as any torch module does."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor
 
-from .autograd import Evaluator, apply_kernel
-
-# Set by ``run_on``: the router of a module's layers, and of whatever an estimator's method reaches.
-ROUTED_LAYERS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-ROUTED_CALL: ContextVar[Any] = ContextVar("router", default=None)
-
-
-@contextmanager
-def exactly() -> Iterator[None]:
-    """Keep an estimator's own bookkeeping off the backend that ``run_on`` sends its calls to."""
-    token = ROUTED_CALL.set(None)
-    try:
-        yield
-    finally:
-        ROUTED_CALL.reset(token)
+from .autograd import Evaluator
+from .engine import KERNELS, Engine
 
 
 class _OrdinaryAttribute:
@@ -36,8 +19,13 @@ class _OrdinaryAttribute:
 
 
 class CircuitLayer(TorchConnector):
-    """A layer whose ``weight`` holds the angles of the circuit in ``neural_network``."""
+    """A layer whose ``weight`` holds the angles of the circuit in ``neural_network``.
 
+    Attributes:
+        engine: What runs the circuit. ``run_on`` swaps it.
+    """
+
+    engine: Engine = KERNELS
     weight: Any = _OrdinaryAttribute()
     _sparse = False
 
@@ -47,17 +35,9 @@ class CircuitLayer(TorchConnector):
         self._neural_network = network
         self._input_shape, self._weight_shape = (network.num_inputs,), (network.num_weights,)
 
-    def _router(self) -> Any:
-        router = ROUTED_CALL.get() or (ROUTED_LAYERS.get(self) if ROUTED_LAYERS else None)
-        return router if router and router.takes(self._neural_network) else None
-
-    def _run(self, exact: Evaluator, inputs: Tensor) -> Tensor:
-        """The circuit on the last axis of ``inputs``: on the kernel, or where ``run_on`` says."""
-        weight = self._checked_weight()
-        if router := self._router():
-            wanted = inputs.requires_grad, weight.requires_grad
-            exact = router.evaluator(self._neural_network, exact, wanted)
-        return apply_kernel(exact, inputs, weight)
+    def _run(self, kernel: Evaluator, inputs: Tensor) -> Tensor:
+        """Return the circuit's outputs for the last axis of ``inputs``, by the layer's engine."""
+        return self.engine.run(self._neural_network, kernel, inputs, self._checked_weight())
 
     # The kernels do not check bounds, so every call goes through these two.
     def _check_inputs(self, inputs: Tensor) -> None:
@@ -75,6 +55,12 @@ class CircuitLayer(TorchConnector):
         return weight
 
 
+def circuit_layers(module: torch.nn.Module) -> list[CircuitLayer]:
+    """Return the circuit layers of a module, itself included."""
+    return [layer for layer in module.modules() if isinstance(layer, CircuitLayer)]
+
+
 def is_intercepted(layer: torch.nn.Module) -> bool:
-    """Whether using a layer's weights without calling it would skip dropout or ``run_on``."""
-    return bool(layer._forward_pre_hooks or (isinstance(layer, CircuitLayer) and layer._router()))
+    """Return whether using a layer's weights without calling it would skip dropout or an engine."""
+    has_engine = isinstance(layer, CircuitLayer) and not layer.engine.exact
+    return has_engine or bool(layer._forward_pre_hooks)

@@ -47,7 +47,7 @@ class OrthoConv(OrthogonalLayer):
 
     def forward(self, input_data: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
         """Map (…, in_channels, *size) to (…, out_channels, *new size)."""
-        if self._router():
+        if self.engine.by_rows:
             return self.assemble(self._transform(self.patches(input_data), None), output_size)
         filters = self._filters(self._check_volume(input_data))
         return self._convolve(input_data, filters, self.bias, output_size)

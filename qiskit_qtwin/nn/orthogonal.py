@@ -76,6 +76,9 @@ class OrthogonalLayer(CircuitLayer):
 
     @uncompiled
     def _matrix(self, dtype: torch.dtype) -> Tensor:
+        return self.engine.matrix(self._neural_network, self._exact_matrix(dtype), self.weight)
+
+    def _exact_matrix(self, dtype: torch.dtype) -> Tensor:
         weight, subspace = self._checked_weight(), self._neural_network.subspace
         if subspace.out_features < subspace.in_features:
             # Fewer rows go through the inverse circuit.
@@ -100,7 +103,10 @@ class OrthogonalLayer(CircuitLayer):
         by_matrix = (
             saved > rows * narrow * subspace.dimension + _MATMUL_OVERHEAD or not inputs.is_cpu
         )
-        if by_matrix and inputs.is_floating_point() and not self._router():
+        if not self.engine.exact:
+            by_matrix = not self.engine.by_rows
+            inputs = inputs.to(torch.result_type(inputs, self.weight.new_zeros(())))
+        if by_matrix and inputs.is_floating_point():
             bias = None if bias is None else bias.to(inputs.dtype)
             return torch.nn.functional.linear(inputs, self._matrix(inputs.dtype), bias)
         outputs = self._run(partial(_rotate, subspace), inputs)

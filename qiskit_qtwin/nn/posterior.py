@@ -9,6 +9,7 @@ import torch
 from qiskit_machine_learning.connectors import TorchConnector
 from torch import Tensor, nn
 
+from .engine import whole_call
 from .training import Progress, minibatches, seeded, train
 
 LAYER_TYPES = (TorchConnector, nn.Linear, nn.modules.conv._ConvNd)
@@ -146,6 +147,7 @@ class Posterior(nn.Module):
             misfit = batch_loss(model)
         return misfit + self.penalty() / num_data
 
+    @whole_call
     def optimise(
         self,
         batch_loss: BatchLoss,
@@ -160,6 +162,7 @@ class Posterior(nn.Module):
         train(self, optimizer, lambda: self.loss(batch_loss, num_data), steps, progress=progress)
         return self
 
+    @whole_call
     def fit(
         self,
         inputs: Tensor,
@@ -195,6 +198,7 @@ class Posterior(nn.Module):
         with seeded(seed):
             return self.optimise(batch_loss, len(inputs), **options)
 
+    @whole_call
     def predict(self, *inputs: Any, samples: int = 32, seed: int | None = None) -> Prediction:
         """The outputs, in evaluation mode, under up to ``samples`` draws."""
         if samples < 1:

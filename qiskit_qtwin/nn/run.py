@@ -1,6 +1,5 @@
 """``run_on``: the one switch from the exact kernels to a backend."""
 
-import copy
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,47 +8,37 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from platformdirs import user_data_path
-from qiskit import QuantumCircuit
-from qiskit_machine_learning.connectors import TorchConnector
 
-from ..execution.executor import Cost, Executor
-from ..execution.journal import Journal, digest
+from ..execution.budget import Cost
+from ..execution.dispatcher import Dispatcher
+from ..execution.executor import Executor
+from ..execution.journal import Journal
 from ..execution.modes import Mode
-from ..execution.sampled import GRADIENTS, Settings
+from ..execution.tasks import GRADIENTS, Settings
 from ..transpiler.isa import device_target
-from .connector import ROUTED_CALL, ROUTED_LAYERS, CircuitLayer
-from .routing import Router
+from .backend_engine import Block
+from .swapping import check_none_escaped, circuit_holders, swap_engines
 
 DEFAULT_BUDGET = 600.0
-_ENTRY_POINTS = (
-    "forward",
-    "fit",
-    "optimise",
-    "predict",
-    "predict_interval",
-    "assess",
-    "inspect",
-    "transform",
-)
+_MEASURES = ("rows", "matrix")
 
 
 class Run:
     """What a ``run_on`` block has done so far or, in a dry run, would have done."""
 
-    def __init__(self, router: Router) -> None:
-        self._router = router
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
 
     @property
     def cost(self) -> Cost:
         """Qubits, two-qubit gates and depth of the largest circuit; jobs, shots and QPU seconds."""
-        return self._router.executor.spent
+        return self._dispatcher.executor.budget.spent
 
     @property
     def job_ids(self) -> list[str]:
         """The jobs, in order."""
-        return list(self._router.executor.job_ids)
+        return list(self._dispatcher.executor.job_ids)
 
     @property
     def shots(self) -> int:
@@ -59,153 +48,116 @@ class Run:
     @property
     def acceptance(self) -> float | None:
         """The mean share of shots that passed post-selection; None if no layer post-selects."""
-        shares = np.concatenate([[], *self._router.settings.acceptance])
+        shares = np.concatenate([[], *self._dispatcher.settings.acceptance])
         return float(shares.mean()) if len(shares) else None
 
     def __str__(self) -> str:
         return str(self.cost)
 
 
-@contextmanager
-def _rehearsal(model: Any, router: Router, trains: bool) -> Iterator[None]:
-    """Plan a call, check its whole cost, and leave no trace of it."""
-    executor, settings = router.executor, router.settings
-    before, rng = executor.spent, copy.deepcopy(settings.rng)
-    tensors = []
-    if isinstance(model, torch.nn.Module):
-        tensors = [*model.buffers(), *(model.parameters() if trains else ())]
-    saved = [tensor.detach().clone() for tensor in tensors]
-    attributes = dict(vars(model))
-    router.planning, router.owed, executor.spent = True, Cost(), Cost()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        planned, executor.spent, settings.rng, router.planning = executor.spent, before, rng, False
-        router.owed = Cost() if trains else router.owed
-        vars(model).clear()
-        vars(model).update(attributes)
-        for tensor, value in zip(tensors, saved, strict=True):
-            tensor.data.copy_(value)
-    executor.check(planned)
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not 1 <= count < math.inf:
+            raise ValueError(f"Expected {name} of at least 1, got {count}.")
 
 
-class _Guarded:
-    """A model's method, which routes every circuit it reaches and first checks the whole cost."""
-
-    def __init__(self, model: Any, name: str, router: Router) -> None:
-        self._model, self._name, self._router = model, name, router
-        self.__wrapped__ = getattr(model, name)
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        router, method = self._router, self.__wrapped__
-        if ROUTED_CALL.get() is router:
-            return method(*arguments, **options)
-        token = ROUTED_CALL.set(router)
-        try:
-            if not router.planning and router.executor.budget < math.inf:
-                with _rehearsal(self._model, router, trains=self._name in ("fit", "optimise")):
-                    method(*arguments, **options)
-            return method(*arguments, **options)
-        finally:
-            ROUTED_CALL.reset(token)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A copy or pickle made inside the block gets the plain method.
-        return getattr, (self._model, self._name)
-
-
-def _attach(model: Any, router: Router, cleanup: ExitStack) -> None:
-    names = [name for name in _ENTRY_POINTS if callable(getattr(model, name, None))]
-    if not names:
-        raise TypeError(f"Expected a torch module or an estimator, got {type(model).__name__}.")
-    if any(isinstance(getattr(model, name), _Guarded) for name in names):
-        raise ValueError("This model is already inside a run_on block.")
-    if isinstance(model, torch.nn.Module):
-        layers = [layer for layer in model.modules() if isinstance(layer, TorchConnector)]
-        if not layers or not all(isinstance(layer, CircuitLayer) for layer in layers):
-            raise ValueError(
-                "run_on needs a model whose circuits are qiskit_qtwin layers; upgrade a stock "
-                "TorchConnector with QuantumLayer.from_qnn."
-            )
-        for layer in layers:
-            ROUTED_LAYERS[layer] = router
-            cleanup.callback(ROUTED_LAYERS.pop, layer, None)
-    for name in names:
-        own = vars(model).get(name)
-        vars(model)[name] = _Guarded(model, name, router)
-        cleanup.callback(*((setattr, model, name, own) if own else (vars(model).pop, name)))
+def _check_choice(name: str, given: object, choices: tuple[object, ...]) -> None:
+    if given not in choices:
+        raise ValueError(f"Expected {name} to be one of {choices}, got {given!r}.")
 
 
 @contextmanager
 def run_on(
-    model: Any,
-    mode: Any,
-    shots: int = 4096,
+    model: object,
+    mode: object,
+    shots: int | None = None,
     *,
     seed: int | None = None,
     fraction: float = 1.0,
+    measure: str = "rows",
     mitigate: bool = True,
     gradient: str = "auto",
-    copies: int = 1,
+    copies: int | None = None,
+    piece_qubits: int | None = None,
     max_qubits: int | None = None,
     options: Any = None,
     dry_run: bool = False,
     budget: float | None = None,
     journal: str | PathLike[str] | None = None,
 ) -> Iterator[Run]:
-    """Inside the block, run every circuit layer of ``model`` through a V2 sampler.
+    """Inside the block, run every circuit layer of ``model`` on a backend.
 
     Args:
         model: A torch module, or an estimator such as ``QMLPRegressor`` or a ``Pipeline`` of one.
         mode: A backend or its name, a Runtime ``Session`` or ``Batch``, or a ready V2 sampler.
-        shots: For each row through each layer, shared among its measurement bases.
+        shots: For each row through each layer, shared among its measurement bases; 4,096 by
+            default.
         seed: Seeds a simulator's noise, and the choices of ``fraction`` and SPSA.
         fraction: The share of each batch to run on the backend; the rest is computed exactly.
+        measure: ``"rows"`` sends each row through its circuit. ``"matrix"`` measures the matrix of
+            each orthogonal layer once, and applies it to the rows classically.
         mitigate: Whether to undo readout errors in a ``QuantumLayer``, and to subtract the errors
             that pass post-selection in an orthogonal layer.
-        gradient: ``"shift"`` for exact shift rules, ``"spsa"`` for one random direction, or
-            ``"auto"``, which is the first up to 64 angles a layer.
+        gradient: ``"shift"`` for the shift rule; ``"auto"`` for the same, with the shots of 64
+            angles shared among any more; or ``"spsa"`` for one random direction.
         copies: The most copies of an orthogonal layer to pack side by side on the device.
+        piece_qubits: Orthogonal layers wider than this are cut into pieces of this width.
         max_qubits: Orthogonal layers wider than this stay exact. By default every layer is sent,
-            except in an ``AnomalyDetector``: it sends its 8-qubit layer, as the paper does.
+            except that by rows an ``AnomalyDetector`` sends its 8-qubit layer, as the paper does.
         options: Runtime's ``SamplerOptions``, or a dictionary of them.
         dry_run: Submit nothing and answer exactly; the ``Run`` reports what it would have cost.
         budget: The most QPU seconds, by estimate, for the whole block. Each call of the model is
-            rehearsed exactly, and refused before its first job if it would pass this. The default
+            rehearsed first, and refused before its first job if it would pass this. The default
             is 600 on a device or a fake one, and no limit on other simulators.
         journal: A folder for job ids and results; a rerun takes from it what it can. By default,
             runs on a device use one in the user's data folder until the block ends without error.
 
     Raises:
         BudgetError: From a call that would pass the budget.
-        ValueError: If an argument is out of range, or the model's circuits cannot be routed.
+        JobError: From a call whose job was refused or gave no result.
+        ValueError: If an argument is out of range, or the model has no circuit that can be sent.
     """
-    if shots < 1 or copies < 1 or not 0 <= fraction <= 1 or gradient not in GRADIENTS:
-        raise ValueError(
-            f"Expected shots >= 1, copies >= 1, 0 <= fraction <= 1 and a gradient in {GRADIENTS}; "
-            f"got {shots}, {copies}, {fraction} and {gradient!r}."
-        )
+    _check_counts(shots=shots, copies=copies, piece_qubits=piece_qubits, max_qubits=max_qubits)
+    _check_choice("gradient", gradient, GRADIENTS)
+    _check_choice("measure", measure, _MEASURES)
+    if not 0 <= fraction <= 1:
+        raise ValueError(f"Expected a fraction from 0 to 1, got {fraction}.")
+    if measure == "matrix" and fraction != 1:
+        raise ValueError('With measure="matrix" no rows are sent, so fraction must be 1.')
+    if budget is not None and not budget >= 0:
+        raise ValueError(f"Expected a budget of at least 0 seconds, got {budget}.")
+    holders = circuit_holders(model)
     place = Mode(mode, options, seed)
-    if copies > 1 and not (place.takes_copies or dry_run):
+    if (copies or 1) > 1 and not (place.takes_copies or dry_run):
         raise ValueError("Packed copies do not fit this simulator; pass the fake backend itself.")
     if budget is None:
         budget = DEFAULT_BUDGET if place.paid or device_target(place.backend) else math.inf
     folder = journal or (place.paid and user_data_path("qiskit-qtwin") / "jobs")
     book = Journal(Path(folder)) if folder and not dry_run else None
-
-    def pin(name: object, circuit: QuantumCircuit) -> QuantumCircuit:
-        return book.pinned(digest(place.identity, name), circuit) if book else circuit
-
-    # Never a fresh seed: a rerun must ask for the same circuits to find them in the journal.
-    rng = np.random.default_rng(seed or 0)
-    settings = Settings(place.backend, int(shots), mitigate, gradient, copies, pin, rng)
-    widest = max_qubits or getattr(model, "backend_qubits", None) or math.inf
-    router = Router(Executor(place, budget, book), settings, fraction, widest)
-    router.planning = dry_run
+    executor = Executor(place, budget, book)
+    settings = Settings(
+        backend=place.backend,
+        shots=shots and int(shots),
+        mitigate=mitigate,
+        gradient=gradient,
+        copies=copies,
+        piece_qubits=piece_qubits,
+        takes_copies=place.takes_copies,
+    )
+    if executor.pins:
+        settings.pin = executor.pins.choose
+    if max_qubits is None and measure == "rows":
+        max_qubits = max((getattr(one, "backend_qubits", 0) for one in holders), default=0)
+    dispatcher = Dispatcher(executor, settings, seed, dry_run)
+    block = Block(
+        dispatcher,
+        fraction=fraction,
+        by_matrix=measure == "matrix",
+        max_qubits=max_qubits or math.inf,
+    )
     with ExitStack() as cleanup:
-        cleanup.callback(setattr, router, "closed", True)
-        _attach(model, router, cleanup)
-        yield Run(router)
+        swap_engines(model, holders, block, cleanup)
+        yield Run(dispatcher)
+        check_none_escaped(model, block)
     if book and not journal:
         book.retire()

@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from .engine import whole_call
 from .posterior import LAYER_TYPES, BatchLoss, Posterior, flatten
 from .training import Progress
 
@@ -63,6 +64,7 @@ class Langevin(Posterior):
         """The negative log posterior for each example, at the model's own weights."""
         return batch_loss(self.model) + self.penalty() / num_data
 
+    @whole_call
     def optimise(
         self,
         batch_loss: BatchLoss,

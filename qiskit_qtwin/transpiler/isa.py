@@ -5,6 +5,8 @@ from typing import Any
 from qiskit import QuantumCircuit, transpile
 from qiskit.transpiler import Target
 
+from .calibration import working_target
+
 _SINGLE = ["rz", "sx", "x"]
 
 
@@ -38,5 +40,9 @@ def to_isa(
     if (target := device_target(backend)) is None:
         return lower(circuit, backend)
     return transpile(
-        circuit, target=target, initial_layout=qubits, optimization_level=3, seed_transpiler=0
+        circuit,
+        target=working_target(target),
+        initial_layout=qubits,
+        optimization_level=3,
+        seed_transpiler=0,
     )

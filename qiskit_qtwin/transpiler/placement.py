@@ -6,14 +6,16 @@ from collections.abc import Collection, Sequence
 
 from qiskit.transpiler import Target
 
+from .calibration import dead_qubits, working_errors
+
 _BEAM = 600
 # A copy is used if it expects at most this many times the errors of the best line.
 _WORST_COPY = 4.0
 
 
-def _cost(properties: object) -> float:
-    error = getattr(properties, "error", None) or 0.0
-    return -math.log1p(-error) if error < 0.5 else math.inf
+def _expected_errors(target: Target, name: str) -> dict[tuple[int, ...], float]:
+    errors = working_errors(target, name) if name in target else {}
+    return {qubits: -math.log1p(-error) for qubits, error in errors.items()}
 
 
 class Lines:
@@ -27,15 +29,19 @@ class Lines:
     def __init__(self, target: Target, gate_counts: Sequence[int]) -> None:
         self._gate_counts = gate_counts
         self._links: list[dict[int, float]] = [{} for _ in range(target.num_qubits)]
-        single = [_cost(target.get("sx", {}).get((q,))) for q in range(target.num_qubits)]
+        dead = dead_qubits(target)
+        turns = _expected_errors(target, "sx")
+        readout = _expected_errors(target, "measure")
         self._readout = [
-            _cost(target.get("measure", {}).get((q,))) for q in range(target.num_qubits)
+            math.inf if qubit in dead else readout.get((qubit,), 0.0)
+            for qubit in range(target.num_qubits)
         ]
-        for name in target.operation_names:
-            for qubits, properties in target[name].items():
-                if qubits and len(qubits) == 2:
+        # Lines run on CZ, CX or ECR, so a fractional gate's error says nothing of them.
+        for name in sorted(set(target.operation_names) - {"rzz"}):
+            for qubits, gate in _expected_errors(target, name).items():
+                if len(qubits) == 2 and dead.isdisjoint(qubits):
                     a, b = qubits
-                    cost = _cost(properties) + 2 * (single[a] + single[b])
+                    cost = gate + 2 * (turns.get((a,), 0.0) + turns.get((b,), 0.0))
                     if cost < self._links[a].get(b, math.inf):
                         self._links[a][b] = self._links[b][a] = cost
 

@@ -63,5 +63,6 @@ def recipe_of(options: Any, cases: Cases) -> Recipe:
         patience=options.patience,
         frozen=options.circuit == "frozen",
         circuit_noise=options.circuit_noise,
+        engine=options.engine,
         seed=int(check_random_state(options.random_state).randint(2**31 - 1)),
     )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..nn import QuantumLayer
+from ..nn.engine import KERNELS, Engine
 from ..nn.progress import Stages
 from ..nn.soap import Soap
 from ..nn.training import History, Progress, minibatches, one_thread, seeded, train
@@ -42,6 +43,7 @@ class Recipe:
     frozen: bool
     circuit_noise: float
     seed: int
+    engine: Engine = KERNELS
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ def _fit(
 ) -> tuple[Network, History]:
     with seeded(recipe.seed):
         network = plan.build().float()
+    recipe.engine.attach(network)
     network.adapt(cases.inputs, cases.origin)
     inputs = torch.from_numpy(network.encode(cases.inputs)).float()
     targets = torch.from_numpy(cases.targets).float()

@@ -13,6 +13,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.fe_results.mesh import Mesh
+from ..nn.connector import CircuitLayer, circuit_layers
+from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from .assembly import fit_twin
 from .defaults import architecture_of, recipe_of
@@ -31,7 +33,7 @@ class DeadChannelWarning(UserWarning):
     """A prediction was made without some channel."""
 
 
-class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A hybrid quantum MLP from sensor readings to a whole field.
 
     Options left at None take the preset's value.
@@ -149,6 +151,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
+    @whole_call
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Fit to sensors ``X`` and fields ``y``, a row for each case.
 
@@ -186,6 +189,10 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """The point of ``validation_curve_`` whose weights were kept."""
         return float(np.interp(self.n_iter_, *self.validation_curve_.T))
 
+    def circuit_layers(self) -> list[CircuitLayer]:
+        """Return the layers that ``run_on`` sends; there are none before ``fit``."""
+        return circuit_layers(self.surrogate_.network) if hasattr(self, "trust_") else []
+
     def channel_labels(self) -> list[str]:
         """The channels' names, or their numbers."""
         return list(
@@ -209,11 +216,12 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             names = ", ".join(np.array(self.channel_labels())[dead.any(axis=0)])
             share = f"{dead.any(axis=1).sum():,} of {len(dead):,}"
             message = f"Predicting without {names}: missing in {share} readings."
-            warnings.warn(message, DeadChannelWarning, stacklevel=3)
+            warnings.warn(message, DeadChannelWarning, stacklevel=4)
 
     def _shaped(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.surrogate_.offset.ndim else rows[:, 0]
 
+    @whole_call
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The field for each row of readings. Named columns are matched by name, in any order.
 
@@ -227,6 +235,7 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self._warn_of(dead)
         return self._shaped(self.surrogate_.predict(filled))
 
+    @whole_call
     def predict_interval(
         self, X: ArrayLike, coverage: float = 0.95
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -236,12 +245,14 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         filled, dead = self._filled(X)
         self._warn_of(dead)
-        half_width = self.trust_.half_widths(filled, dead, coverage)
+        with self.engine.exactly():
+            half_width = self.trust_.half_widths(filled, dead, coverage)
         field = self.surrogate_.predict(filled)
         # In place, since each of these may take gigabytes.
         lower, upper = field - half_width, np.add(field, half_width, out=field)
         return self._shaped(lower), self._shaped(upper)
 
+    @whole_call
     def assess(self, X: ArrayLike, coverage: float | None = 0.95) -> Assessment:
         """The prediction and its interval, with the dead channels and the unusual readings.
 
@@ -252,7 +263,8 @@ class QMLPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         field, empty = self.surrogate_.predict(filled), dead.all(axis=1)
         field[empty], half_width = np.nan, np.broadcast_to(np.nan, field.shape)
         if coverage is not None:
-            half_width = self.trust_.half_widths(filled, dead, coverage)
+            with self.engine.exactly():
+                half_width = self.trust_.half_widths(filled, dead, coverage)
             half_width[empty] = np.nan
         return Assessment(
             self._shaped(field), self._shaped(half_width), dead, *self.trust_.unusual(filled, dead)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..nn.connector import exactly
 from .bayesian_spread import posterior_spread
 from .intervals import conformal_widths, difficulty_by_neighbours
 from .reduction import whitening
@@ -114,10 +113,9 @@ class Trust:
     def half_widths(self, filled: np.ndarray, dead: np.ndarray, coverage: float) -> np.ndarray:
         """For each reading and output."""
         widths, sizes = np.empty((len(filled), len(self.beyond))), np.empty((len(filled), 1))
-        with exactly():
-            for pattern, rows in _patterns(dead):
-                difficulty, widths[rows] = self._calibrated(pattern, coverage)
-                sizes[rows, 0] = difficulty(self.surrogate.standardise(filled[rows]))
+        for pattern, rows in _patterns(dead):
+            difficulty, widths[rows] = self._calibrated(pattern, coverage)
+            sizes[rows, 0] = difficulty(self.surrogate.standardise(filled[rows]))
         widths *= sizes
         widths += 1e-12 * np.abs(self.surrogate.offset)  # A constant output is rounded.
         return widths

@@ -1,20 +1,49 @@
 """Expectation values of any circuit from sampled bits."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import cycle
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Protocol
 
 import numpy as np
-from qiskit.circuit import ClassicalRegister, ParameterVector, QuantumCircuit, QuantumRegister
+from qiskit.circuit import (
+    ClassicalRegister,
+    Parameter,
+    ParameterVector,
+    QuantumCircuit,
+    QuantumRegister,
+)
 from qiskit.quantum_info import SparsePauliOp
 
-from ..linalg.mitigation import parity_means
-from ..qnn.statevector_qnn import StatevectorQNN
+from ..linalg.mitigation import parity_means, readout_flips
+from ..primitives.readout import readout_pub
+from ..simulator._cpu.tape import leaf_gradients, node_values
 from ..simulator.expressions import AngleCompiler
 from ..transpiler.isa import lower, to_isa
 from .journal import circuit_digest
+from .tasks import Settings, Task
+
+
+class CircuitNetwork(Protocol):
+    """A circuit with inputs and weights, and the observables that it is read by."""
+
+    @property
+    def circuit(self) -> QuantumCircuit:
+        """The circuit, without measurements."""
+
+    @property
+    def input_params(self) -> list[Parameter]:
+        """The parameters that take the inputs."""
+
+    @property
+    def weight_params(self) -> list[Parameter]:
+        """The trainable parameters."""
+
+    @property
+    def observables(self) -> list[SparsePauliOp]:
+        """The observable of each output."""
 
 
 class ExpectationTemplate:
@@ -32,7 +61,7 @@ class ExpectationTemplate:
             strings' supports, and their coefficients in each output.
     """
 
-    def __init__(self, network: StatevectorQNN, backend: Any) -> None:
+    def __init__(self, network: CircuitNetwork, backend: Any) -> None:
         source, observables = network.circuit, network.observables
         strings = SparsePauliOp.sum([SparsePauliOp(o.paulis) for o in observables]).simplify()
         read = np.flatnonzero((strings.paulis.x | strings.paulis.z).any(axis=0)).tolist() or [0]
@@ -47,7 +76,7 @@ class ExpectationTemplate:
         logical = self._with_slots(lower(measured), network)
         self.name, self.circuit = circuit_digest(logical), to_isa(logical, backend)
 
-    def _with_slots(self, lowered: QuantumCircuit, network: StatevectorQNN) -> QuantumCircuit:
+    def _with_slots(self, lowered: QuantumCircuit, network: CircuitNetwork) -> QuantumCircuit:
         used = {qubit for step in lowered.data for qubit in step.qubits}
         wires = {qubit: index for index, qubit in enumerate(q for q in lowered.qubits if q in used)}
         varying = [step.params[0] for step in lowered.data if step.is_parameterized()]
@@ -122,3 +151,60 @@ class ExpectationRequest:
         ]
         shape = len(self._shifts), len(self._angles), len(groups), groups[0][2].shape[1]
         return np.reshape(parts, shape).sum(axis=2)
+
+
+class SampledExpectations:
+    """A circuit layer on a sampler, with readout mitigation."""
+
+    def __init__(self, network: CircuitNetwork, settings: Settings) -> None:
+        self._settings, self._template = settings, ExpectationTemplate(network, settings.backend)
+        self._template.circuit = settings.pin(self._template.name, self._template.circuit)
+        circuit, bindings = readout_pub(self._template.circuit)
+        self._readout = SimpleNamespace(
+            circuit=circuit, bindings=bindings, num_runs=2, shots=max(settings.row_shots, 1000)
+        )
+
+    def _task(self, request: ExpectationRequest, finish: Callable[[np.ndarray], Any]) -> Task:
+        # Readout drifts, so it is measured anew beside each batch.
+        if not (self._settings.mitigate and request.num_runs):
+            return Task([request], lambda runs: finish(request.decode(runs[0], None)))
+        return Task(
+            [request, self._readout],
+            lambda runs: finish(request.decode(runs[0], readout_flips(*runs[1]))),
+        )
+
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+        """Gives shape (rows, outputs)."""
+        template = self._template
+        angles = node_values(template.tape, inputs, weights)[template.nodes].T
+        request = ExpectationRequest(
+            template, angles, np.zeros((1, 1, 1)), self._settings.row_shots
+        )
+        return self._task(request, lambda values: values[0])
+
+    def gradients(
+        self,
+        inputs: np.ndarray,
+        weights: np.ndarray,
+        cotangents: np.ndarray,
+        wanted: tuple[bool, bool],
+    ) -> Task:
+        """Gives the gradients by inputs and by weights; one that is not ``wanted`` is arbitrary."""
+        template = self._template
+        values = node_values(template.tape, inputs, weights)
+        slots = np.flatnonzero(template.by_weights | wanted[0])
+        probes, factors = self._settings.probes(len(slots), len(inputs))
+        shifts = np.zeros((*probes.shape[:2], len(template.nodes)))
+        shifts[..., slots] = probes
+        angles, both_ways = values[template.nodes].T, np.concatenate([shifts, -shifts])
+
+        def finish(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            plus, minus = np.split((outputs * cotangents).sum(axis=-1, keepdims=True), 2)
+            slopes = np.zeros_like(values)
+            np.add.at(slopes, template.nodes[slots], (factors * (plus - minus)).sum(axis=0).T)
+            return leaf_gradients(template.tape, values, slopes, inputs.shape[1], len(weights))
+
+        return self._task(
+            ExpectationRequest(template, angles, both_ways, self._settings.probe_shots(len(slots))),
+            finish,
+        )

@@ -1,0 +1,134 @@
+"""One run on a backend: its transpiled networks, its random choices, and plans against jobs."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .amplitudes import SampledAmplitudes
+from .budget import Cost
+from .executor import Executor
+from .expectations import SampledExpectations
+from .journal import digest
+from .pins import StalePlacement
+from .tasks import Settings, Task
+
+TaskOf = Callable[[Any], Task]
+"""Builds a task from a network's ``SampledNetwork``."""
+
+_MATRICES_KEPT = 1024
+
+
+class Dispatcher:
+    """Performs the tasks of one run or, while planning, only adds up their cost.
+
+    Args:
+        executor: Where the jobs go.
+        settings: How to measure.
+        seed: Seeds the choices of rows and of SPSA's directions.
+        dry_run: Whether to plan throughout.
+
+    Attributes:
+        matrices: Measured matrices by network and angles; None for one that was only planned.
+    """
+
+    def __init__(
+        self, executor: Executor, settings: Settings, seed: int | None, dry_run: bool
+    ) -> None:
+        self.executor, self.settings, self.dry_run = executor, settings, dry_run
+        self.matrices: dict[tuple[object, bytes], np.ndarray | None] = {}
+        self._row_seed = seed or 0
+        # A rerun must ask for the same circuits to find them in the journal.
+        repeatable = seed is not None or executor.pins is not None
+        self._direction_seed = self._row_seed if repeatable else np.random.SeedSequence().entropy
+        self._choices = 0
+        self._rehearsed: Cost | None = None
+        self._sampled: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+    @property
+    def planning(self) -> bool:
+        """Whether this is a dry run or a rehearsal."""
+        return self.dry_run or self._rehearsed is not None
+
+    @property
+    def rehearses(self) -> bool:
+        """Whether a call that begins now must be rehearsed first."""
+        return not self.planning and self.executor.budget.seconds < math.inf
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Plan the tasks of a block, then raise ``BudgetError`` unless all of them fit."""
+        choices, matrices = self._choices, self.matrices
+        self.matrices = dict(matrices)
+        self._rehearsed = Cost()
+        try:
+            yield
+            self.executor.budget.check(self._rehearsed)
+        finally:
+            self._choices, self.matrices = choices, matrices
+            self._rehearsed = None
+
+    def _generator(self, seed: object, *arrays: np.ndarray) -> np.random.Generator:
+        # The arrays set apart the steps of a training loop that opens a new run for each.
+        self._choices += 1
+        return np.random.default_rng(int(digest(seed, self._choices, *arrays), 16))
+
+    def choose_rows(self, rows: int, fraction: float, weights: np.ndarray) -> np.ndarray:
+        """Return the sorted indices of a random share of a batch's rows."""
+        count = math.floor(fraction * rows + 0.5)
+        return np.sort(self._generator(self._row_seed, weights).permutation(rows)[:count])
+
+    def _task(self, network: Any, task_of: TaskOf) -> Task:
+        if network not in self._sampled:
+            if hasattr(network, "subspace"):
+                self._sampled[network] = SampledAmplitudes(network.subspace, self.settings)
+            else:
+                self._sampled[network] = SampledExpectations(network, self.settings)
+        return task_of(self._sampled[network])
+
+    def cost(self, network: object, task_of: TaskOf) -> Cost:
+        """Return what a task would take, over all its rounds."""
+        task = self._task(network, task_of)
+        return self.executor.tariff.of([*task.requests, *task.later])
+
+    def plan(self, network: object, task_of: TaskOf) -> None:
+        """Count a task in the rehearsal or the dry run."""
+        cost = self.cost(network, task_of)
+        if self._rehearsed is None:
+            self.executor.budget.charge(cost)
+        else:
+            self._rehearsed += cost
+
+    def perform(self, network: object, task_of: TaskOf, *operands: np.ndarray) -> Any:
+        """Run a task and return its answer. ``operands`` seed its random choices."""
+        seed = self._generator(self._direction_seed, *operands).integers(2**63)
+        while True:
+            self.settings.rng = np.random.default_rng(seed)
+            try:
+                return self._run_rounds(self._task(network, task_of))
+            except StalePlacement:
+                del self._sampled[network]
+
+    def _run_rounds(self, task: Task) -> Any:
+        executor = self.executor
+        executor.budget.check(executor.tariff.of([*task.requests, *task.later]))
+        answer = task.finish(executor.run(task.requests))
+        while isinstance(answer, Task):
+            answer = answer.finish(executor.run(answer.requests, begun=True))
+        return answer
+
+    def matrix(self, network: object, weights: np.ndarray) -> np.ndarray | None:
+        """Return a network's matrix, measured once for each set of angles; None if planning."""
+        key = network, weights.tobytes()
+        if key not in self.matrices:
+            if len(self.matrices) >= _MATRICES_KEPT:
+                del self.matrices[next(iter(self.matrices))]
+            if self.planning:
+                self.plan(network, lambda sampled: sampled.matrix(weights))
+                self.matrices[key] = None
+            else:
+                self.matrices[key] = self.perform(network, lambda sampled: sampled.matrix(weights))
+        return self.matrices[key]

@@ -1,0 +1,268 @@
+"""The engine that sends a layer's circuits to a backend."""
+
+import operator
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from qiskit_machine_learning.neural_networks import NeuralNetwork
+from torch import Tensor, nn
+
+from ..execution.dispatcher import Dispatcher, TaskOf
+from ..qnn import OrthogonalQNN
+from .autograd import Evaluator, uncompiled
+from .connector import CircuitLayer, circuit_layers
+from .engine import CircuitEstimator, Engine
+from .measured import BackwardPasses, Measurement, as_array
+from .rehearsal import rehearse
+
+_Model = TypeVar("_Model")
+_Answer = TypeVar("_Answer")
+
+# Sampled expectation values are never alike, so a rehearsal's must not be: an orthogonal layer
+# after them would take such rows for one, and the plan would be too cheap.
+_REHEARSAL_NOISE = 1e-3
+
+
+class Block:
+    """What the engines of one ``run_on`` block share, and the record of what they replaced.
+
+    Args:
+        dispatcher: Performs or plans the tasks.
+        fraction: The share of each batch to send.
+        by_matrix: Whether orthogonal layers are measured as matrices.
+        max_qubits: Orthogonal layers wider than this are left as they are.
+    """
+
+    def __init__(
+        self, dispatcher: Dispatcher, *, fraction: float, by_matrix: bool, max_qubits: float
+    ) -> None:
+        self.dispatcher, self.fraction, self.by_matrix = dispatcher, fraction, by_matrix
+        self.max_qubits = max_qubits
+        self.passes = BackwardPasses(dispatcher)
+        self.paused = False
+        self.in_call = False
+        self._layers: WeakKeyDictionary[CircuitLayer, Engine | None] = WeakKeyDictionary()
+        self._estimators: list[tuple[CircuitEstimator, Engine | None]] = []
+
+    def sends(self, layer: CircuitLayer) -> bool:
+        """Return whether a layer is narrow enough to be sent."""
+        network = layer.neural_network
+        is_orthogonal = isinstance(network, OrthogonalQNN)
+        return not is_orthogonal or network.subspace.layout.num_qubits <= self.max_qubits
+
+    def has(self, layer: CircuitLayer) -> bool:
+        """Return whether a layer has an engine of this block."""
+        return layer in self._layers
+
+    def swap_in(self, holder: CircuitLayer | CircuitEstimator) -> None:
+        """Give a layer or an estimator an engine of this block."""
+        if isinstance(holder.engine, BackendEngine) and not holder.engine.block.passes.closed:
+            if holder.engine.block is self:
+                return
+            raise ValueError("This model is already inside a run_on block.")
+        own = vars(holder).get("engine")
+        if isinstance(holder, CircuitLayer):
+            self._layers[holder] = own
+        else:
+            self._estimators.append((holder, own))
+        holder.engine = BackendEngine(self, holder.engine)
+
+    def close(self) -> None:
+        """Give everything its own engine back."""
+        self.passes.closed = True
+        self.dispatcher.executor.budget.stop_clock()
+        for holder, own in [*self._layers.items(), *self._estimators]:
+            if own is None:
+                del holder.engine
+            else:
+                holder.engine = own
+
+    def check_sends_some(self, model: object, layers: list[CircuitLayer]) -> None:
+        """Raise ``ValueError`` unless one of a model's layers goes to the backend."""
+        name = type(model).__name__
+        if not layers:
+            raise ValueError(
+                f"This {name} has no circuit to send: run_on needs a model whose circuits are "
+                "qiskit_qtwin layers, or a fitted estimator of them. Make a layer of a stock "
+                "network or TorchConnector with QuantumLayer.from_qnn."
+            )
+        if not any(map(self.sends, layers)):
+            raise ValueError(
+                f"Every circuit of this {name} is wider than max_qubits={self.max_qubits}, so none "
+                'would be sent. Raise it, or pass measure="matrix".'
+            )
+
+    def check_call(self, model: _Model, method: Callable[[_Model], object]) -> None:
+        """Rehearse a call under a budget, unless it is part of one that was rehearsed."""
+        if self.dispatcher.rehearses and not (self.in_call or self.paused or self.passes.closed):
+            rehearse(self.dispatcher, model, method)
+
+
+class BackendEngine(Engine):
+    """Sends a share of each batch to a backend, and leaves the rest to the engine it replaced."""
+
+    def __init__(self, block: Block, replaced: Engine) -> None:
+        self.block, self._replaced = block, replaced
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy or pickle made inside the block gets the engine that was replaced.
+        return operator.getitem, ([self._replaced], 0)
+
+    @property
+    def _active(self) -> bool:
+        return not (self.block.paused or self.block.passes.closed)
+
+    @property
+    def exact(self) -> bool:
+        """False, but inside ``exactly``."""
+        return not self._active and self._replaced.exact
+
+    @property
+    def by_rows(self) -> bool:
+        """True unless matrices are measured."""
+        return not self.block.by_matrix if self._active else self._replaced.by_rows
+
+    @property
+    def planning(self) -> bool:
+        """Whether this is a rehearsal or a dry run."""
+        return self._active and self.block.dispatcher.planning
+
+    def attach(self, module: nn.Module) -> None:
+        """Send the circuit layers of a new module too."""
+        if self._active:
+            for layer in filter(self.block.sends, circuit_layers(module)):
+                self.block.swap_in(layer)
+
+    @contextmanager
+    def exactly(self) -> Iterator[None]:
+        """Keep all the block's layers off the backend for a while."""
+        was_paused, self.block.paused = self.block.paused, True
+        try:
+            yield
+        finally:
+            self.block.paused = was_paused
+
+    def call(self, model: _Model, method: Callable[[_Model], _Answer]) -> _Answer:
+        """Check the whole cost of ``method(model)``, and then return it."""
+        block = self.block
+        block.check_call(model, method)
+        was_in_call, block.in_call = block.in_call, True
+        try:
+            answer = method(model)
+        finally:
+            block.in_call = was_in_call
+        if isinstance(model, CircuitEstimator):
+            block.check_sends_some(model, model.circuit_layers())
+        return answer
+
+    @uncompiled
+    def run(
+        self, network: NeuralNetwork, kernel: Evaluator, inputs: Tensor, weight: Tensor
+    ) -> Tensor:
+        """Return the outputs, of which the block's share of rows is measured."""
+        if not self._active:
+            return self._replaced.run(network, kernel, inputs, weight)
+        if inputs.is_complex():
+            raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
+        rows = inputs.reshape(inputs.shape[:-1].numel(), inputs.shape[-1])
+        rows = rows if rows.is_floating_point() else rows.to(weight.dtype)
+        _check_finite(rows, weight)
+        block = self.block
+        chosen = block.dispatcher.choose_rows(len(rows), block.fraction, as_array(weight))
+        sent = torch.from_numpy(chosen).to(rows.device)
+        if not len(sent):
+            return self._replaced.run(network, kernel, inputs, weight)
+        if self.planning:
+            outputs = self._plan(network, kernel, rows, weight, sent)
+        elif len(sent) == len(rows):
+            outputs = self._measure(network, rows, weight)
+        else:
+            exact = self._replaced.run(network, kernel, rows, weight)
+            outputs = exact.index_copy(0, sent, self._measure(network, rows[sent], weight))
+        return outputs.reshape(*inputs.shape[:-1], outputs.shape[-1])
+
+    def _measure(self, network: NeuralNetwork, rows: Tensor, weight: Tensor) -> Tensor:
+        outputs_task, gradient_task = _row_tasks(rows, weight)
+        outputs = self.block.dispatcher.perform(network, outputs_task, as_array(weight))
+        return self.block.passes.record(Measurement(network, outputs, gradient_task), rows, weight)
+
+    def _plan(
+        self, network: NeuralNetwork, kernel: Evaluator, rows: Tensor, weight: Tensor, sent: Tensor
+    ) -> Tensor:
+        dispatcher = self.block.dispatcher
+        outputs_task, gradient_task = _row_tasks(rows[sent], weight)
+        dispatcher.plan(network, outputs_task)
+        try:
+            outputs = self._replaced.run(network, kernel, rows, weight)
+        except ValueError:
+            if len(sent) < len(rows):
+                raise
+            if dispatcher.dry_run:
+                warnings.warn(
+                    "A layer is too wide to simulate. The dry run's cost is right, but the "
+                    "outputs are placeholders.",
+                    stacklevel=2,
+                )
+            outputs = _placeholders(rows, weight, int(np.prod(network.output_shape)))
+        if not (dispatcher.dry_run or isinstance(network, OrthogonalQNN)):
+            noise = np.random.default_rng(0).uniform(0, _REHEARSAL_NOISE, outputs.shape)
+            outputs = outputs + outputs.new_tensor(noise)
+        return self._plan_backward(network, outputs, lambda c: gradient_task(c[sent.cpu().numpy()]))
+
+    def _plan_backward(
+        self, network: NeuralNetwork, outputs: Tensor, gradient_task: Callable[[np.ndarray], TaskOf]
+    ) -> Tensor:
+        def plan(cotangents: Tensor) -> None:
+            if self.planning:
+                self.block.dispatcher.plan(network, gradient_task(as_array(cotangents)))
+
+        if outputs.requires_grad:
+            # A view's hook would be lost if a later layer wrote to it in place.
+            outputs = outputs.clone()
+            outputs.register_hook(plan)
+        return outputs
+
+    def matrix(self, network: NeuralNetwork, exact_matrix: Tensor, weight: Tensor) -> Tensor:
+        """Return the measured matrix if the block measures matrices, and else the exact one."""
+        if not (self._active and self.block.by_matrix):
+            return self._replaced.matrix(network, exact_matrix, weight)
+        _check_finite(weight)
+        angles = as_array(weight)
+
+        def gradient_task(cotangent: np.ndarray) -> TaskOf:
+            return lambda sampled: sampled.matrix_gradient(angles, cotangent)
+
+        measured = self.block.dispatcher.matrix(network, angles)
+        if measured is None or self.planning:
+            return self._plan_backward(network, exact_matrix, gradient_task)
+        measurement = Measurement(network, measured, gradient_task)
+        return self.block.passes.record(measurement, weight).to(exact_matrix)
+
+
+def _check_finite(*tensors: Tensor) -> None:
+    if not all(tensor.isfinite().all() for tensor in tensors):
+        raise ValueError("A circuit's inputs or weights hold NaN or infinity.")
+
+
+def _row_tasks(rows: Tensor, weight: Tensor) -> tuple[TaskOf, Callable[[np.ndarray], TaskOf]]:
+    """Return the task of the rows' outputs, and that of their gradients for given cotangents."""
+    inputs, weights = as_array(rows), as_array(weight)
+    wanted = rows.requires_grad, weight.requires_grad
+
+    def gradient_task(cotangents: np.ndarray) -> TaskOf:
+        return lambda sampled: sampled.gradients(inputs, weights, cotangents, wanted)
+
+    return lambda sampled: sampled.outputs(inputs, weights), gradient_task
+
+
+def _placeholders(rows: Tensor, weight: Tensor, width: int) -> Tensor:
+    """Return outputs that are all distinct and depend on both operands, so no cost is missed."""
+    rng = np.random.default_rng(0)
+    mixing = rows.new_tensor(rng.normal(size=(rows.shape[1], width)))
+    phases = rows.new_tensor(rng.normal(size=(len(rows), width)))
+    return torch.sin(rows @ mixing + weight.sum().to(rows) + phases)

@@ -1,0 +1,61 @@
+"""Trying a call of a model without changing the model."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..execution.dispatcher import Dispatcher
+
+_Model = TypeVar("_Model")
+
+
+def rehearse(dispatcher: Dispatcher, model: _Model, method: Callable[[_Model], object]) -> None:
+    """Plan ``method(model)``, and raise ``BudgetError`` unless all its circuits fit the budget.
+
+    The attributes that the method sets land on a shallow copy. A module's tensors, their
+    gradients and torch's generator are put back.
+    """
+    stand_in = object.__new__(type(model))
+    for name, value in vars(model).items():
+        is_generator = isinstance(value, np.random.RandomState | np.random.Generator)
+        vars(stand_in)[name] = copy.deepcopy(value) if is_generator else value
+    tensors = [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
+    saved = [(t, t.detach().clone(), t.grad) for t in tensors if not nn.parameter.is_lazy(t)]
+    for tensor, _, _ in saved:
+        tensor.grad = None
+    try:
+        with dispatcher.rehearsal(), torch.random.fork_rng(devices=_cuda_devices()):
+            method(stand_in)
+    finally:
+        for tensor, value, gradient in saved:
+            tensor.data.copy_(value)
+            tensor.grad = gradient
+
+
+def _cuda_devices() -> range:
+    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+
+
+class RehearseForward:
+    """A forward pre-hook that rehearses each call of a module. In a copy or pickle it is idle."""
+
+    def __init__(self, check: Callable[[nn.Module, Callable], None] | None = None) -> None:
+        self._check = check
+
+    def __call__(self, module: nn.Module, arguments: tuple, options: dict[str, Any]) -> None:
+        """Raise ``BudgetError`` if the call would pass the budget."""
+
+        def forward(stand_in: nn.Module) -> None:
+            # The module may change its inputs in place.
+            copies = [value.clone() if isinstance(value, Tensor) else value for value in arguments]
+            stand_in.forward(*copies, **options)
+
+        if self._check:
+            self._check(module, forward)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return RehearseForward, ()

@@ -1,0 +1,115 @@
+"""Finding the circuit layers of whatever ``run_on`` is given, and swapping their engines."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from qiskit_machine_learning.connectors import TorchConnector
+from torch import nn
+
+from .backend_engine import Block
+from .connector import CircuitLayer, circuit_layers
+from .engine import CircuitEstimator
+from .rehearsal import RehearseForward
+
+Holder = nn.Module | CircuitEstimator
+"""Something with circuit layers, whose calls an engine can check whole."""
+
+_ESTIMATOR_METHODS = ("fit", "predict", "transform")
+
+
+def _is_estimator(value: object) -> bool:
+    methods = (hasattr(type(value), name) for name in _ESTIMATOR_METHODS)
+    return hasattr(value, "circuit_layers") or (hasattr(value, "__dict__") and any(methods))
+
+
+def _layers(holder: Holder) -> list[CircuitLayer]:
+    return circuit_layers(holder) if isinstance(holder, nn.Module) else holder.circuit_layers()
+
+
+def _is_fitted(holder: Holder) -> bool:
+    return getattr(holder, "__sklearn_is_fitted__", lambda: bool(_layers(holder)))()
+
+
+def _search(value: object, fitted_in_place: bool, seen: set[int]) -> Iterator[Holder]:
+    if id(value) in seen or isinstance(value, type):
+        return
+    seen.add(id(value))
+    if isinstance(value, nn.Module):
+        if any(isinstance(module, TorchConnector) for module in value.modules()):
+            yield value
+    elif isinstance(value, CircuitEstimator):
+        # A Pipeline fits its own steps. Other wrappers keep an unfitted one only to clone it.
+        if _layers(value) or (fitted_in_place and not _is_fitted(value)):
+            yield value
+    elif isinstance(value, list | tuple | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _search(part, fitted_in_place, seen)
+    elif _is_estimator(value):
+        if hasattr(value, "circuit_layers"):
+            yield from _search(value.circuit_layers(), False, seen)
+        else:
+            is_pipeline = hasattr(value, "named_steps")
+            yield from _search(vars(value), fitted_in_place and is_pipeline, seen)
+
+
+def circuit_holders(model: object) -> list[Holder]:
+    """Return the modules and estimators with circuits that ``model`` is or wraps.
+
+    Raises:
+        TypeError: If the model is neither a module nor an estimator.
+        ValueError: If it has a stock ``TorchConnector``, whose circuit cannot be sent.
+    """
+    if not (isinstance(model, nn.Module) or _is_estimator(model)):
+        raise TypeError(f"Expected a torch module or an estimator, got {type(model).__name__}.")
+    holders = list(_search(model, True, set()))
+    for module in (m for one in holders if isinstance(one, nn.Module) for m in one.modules()):
+        if isinstance(module, TorchConnector) and not isinstance(module, CircuitLayer):
+            raise ValueError(
+                "run_on needs a model whose circuits are qiskit_qtwin layers; upgrade a stock "
+                "TorchConnector with QuantumLayer.from_qnn."
+            )
+    return holders
+
+
+def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: ExitStack) -> None:
+    """Give a model's layers the block's engines until ``cleanup`` ends.
+
+    Raises:
+        ValueError: If no circuit would be sent, or the budget could not be kept.
+    """
+    layers = [layer for holder in holders for layer in _layers(holder)]
+    if all(_layers(holder) for holder in holders):
+        block.check_sends_some(model, layers)
+    outermost = [one for one in holders if not any(_is_inside(one, other) for other in holders)]
+    if len(outermost) > 1 and block.dispatcher.rehearses:
+        raise ValueError(
+            f"This {type(model).__name__} calls {len(outermost)} models with circuits, so the cost "
+            "of a whole call cannot be checked before its first job. Find it with dry_run=True, "
+            "and then pass budget=math.inf."
+        )
+    cleanup.callback(block.close)
+    for layer in filter(block.sends, layers):
+        block.swap_in(layer)
+    for holder in outermost:
+        if isinstance(holder, CircuitEstimator):
+            block.swap_in(holder)
+        elif block.dispatcher.rehearses and [holder] != layers:
+            # A lone layer's call is one batch, which is checked anyway.
+            hook = RehearseForward(block.check_call)
+            cleanup.enter_context(holder.register_forward_pre_hook(hook, with_kwargs=True))
+
+
+def _is_inside(part: Holder, whole: Holder) -> bool:
+    return part is not whole and isinstance(whole, nn.Module) and part in whole.modules()
+
+
+def check_none_escaped(model: object, block: Block) -> None:
+    """Raise ``ValueError`` if a wrapper has fitted clones in the block, which ran exactly."""
+    if isinstance(model, Holder):
+        return
+    layers = (layer for holder in circuit_holders(model) for layer in _layers(holder))
+    if any(block.sends(layer) and not block.has(layer) for layer in layers):
+        raise ValueError(
+            f"This {type(model).__name__} made new circuit layers inside run_on, and they ran on "
+            "the exact kernels. Fit it before the block, or give run_on the estimator itself."
+        )

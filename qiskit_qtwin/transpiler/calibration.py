@@ -1,0 +1,79 @@
+"""Reading a device's calibration so that no gap in it passes for a perfect qubit."""
+
+from qiskit import QuantumCircuit
+from qiskit.transpiler import InstructionProperties, Target
+
+# IBM reports an error of 1 for a gate that failed its calibration; a readout at ½ is a coin.
+_DEAD = 0.5
+# RZ is a change of frame, and has no error.
+_PHYSICAL = ("sx", "x", "rx", "cx", "cz", "ecr", "rzz", "measure")
+
+Errors = dict[tuple[int, ...], float]
+
+
+def _stated_error(properties: InstructionProperties | None) -> float:
+    return getattr(properties, "error", None) or 0.0
+
+
+def working_errors(target: Target, name: str) -> Errors:
+    """Return an instruction's error on each tuple of qubits where it works.
+
+    Where the calibration gives none, the error is taken to be that of the worst working one.
+    """
+    stated = {on: _stated_error(given) for on, given in target[name].items() if on is not None}
+    working = {on: error for on, error in stated.items() if error < _DEAD}
+    worst = max(working.values(), default=0.0)
+    return {on: error or worst for on, error in working.items()}
+
+
+def dead_qubits(target: Target) -> set[int]:
+    """Return the qubits that cannot be turned or read."""
+    dead: set[int] = set()
+    for name in ("sx", "measure"):
+        if name in target and None not in target[name]:
+            working = working_errors(target, name)
+            dead.update(qubit for qubit in range(target.num_qubits) if (qubit,) not in working)
+    return dead
+
+
+def working_target(target: Target) -> Target:
+    """Return the target without links that are dead or end on a dead qubit, and with no gaps.
+
+    Qiskit's layout passes read a missing error as zero, and its routing reads no errors at all.
+    """
+    dead = dead_qubits(target)
+    changed = {}
+    for name in set(_PHYSICAL).intersection(target):
+        if None in (given := target[name]):
+            continue
+        errors = working_errors(target, name)
+        kept = {on: errors.get(on, 1.0) for on in given if len(on) == 1}
+        kept |= {on: error for on, error in errors.items() if dead.isdisjoint(on)}
+        if kept != {on: _stated_error(properties) for on, properties in given.items()}:
+            changed[name] = {
+                on: InstructionProperties(getattr(given[on], "duration", None), kept[on])
+                for on in given
+                if on in kept
+            }
+    if not changed:
+        return target
+    working = Target(
+        num_qubits=target.num_qubits, dt=target.dt, qubit_properties=target.qubit_properties
+    )
+    for name in target:
+        operation = target.operation_from_name(name)
+        if not isinstance(operation, type) and (where := changed.get(name, target[name])):
+            working.add_instruction(operation, dict(where), name=name)
+    return working
+
+
+def runs_on(circuit: QuantumCircuit, target: Target) -> bool:
+    """Return whether the device has every instruction of an ISA circuit, in working order."""
+    for step in circuit.data:
+        on = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+        if step.name != "barrier" and not (
+            target.instruction_supported(step.name, on)
+            and _stated_error(target[step.name].get(on)) < _DEAD
+        ):
+            return False
+    return True
