@@ -30,7 +30,7 @@ class CircuitNetwork(Protocol):
     """A circuit with inputs and weights, and the observables that it is read by."""
 
     @property
-    def circuit(self) -> QuantumCircuit:
+    def unitary_circuit(self) -> QuantumCircuit:
         """The circuit, without measurements."""
 
     @property
@@ -62,7 +62,7 @@ class ExpectationTemplate:
     """
 
     def __init__(self, network: CircuitNetwork, backend: Any) -> None:
-        source, observables = network.circuit, network.observables
+        source, observables = network.unitary_circuit, network.observables
         strings = SparsePauliOp.sum([SparsePauliOp(o.paulis) for o in observables]).simplify()
         read = np.flatnonzero((strings.paulis.x | strings.paulis.z).any(axis=0)).tolist() or [0]
         self.groups = [_group(group, observables, read) for group in strings.group_commuting(True)]

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..execution.dispatcher import Dispatcher, TaskOf
 from ..qnn import OrthogonalQNN
+from ..simulator import TooWideError
 from .autograd import Evaluator, uncompiled
 from .connector import CircuitLayer, circuit_layers
 from .engine import CircuitEstimator, Engine
@@ -167,6 +168,8 @@ class BackendEngine(Engine):
         """Return the outputs, of which the block's share of rows is measured."""
         if not self._active:
             return self._replaced.run(network, kernel, inputs, weight)
+        if getattr(network, "readout", "expectations") != "expectations":
+            raise ValueError(f"A backend cannot measure readout={network.readout!r}.")
         if inputs.is_complex():
             raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
         rows = inputs.reshape(inputs.shape[:-1].numel(), inputs.shape[-1])
@@ -199,7 +202,7 @@ class BackendEngine(Engine):
         dispatcher.plan(network, outputs_task)
         try:
             outputs = self._replaced.run(network, kernel, rows, weight)
-        except ValueError:
+        except TooWideError:
             if len(sent) < len(rows):
                 raise
             if dispatcher.dry_run:

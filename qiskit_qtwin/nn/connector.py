@@ -7,6 +7,7 @@ from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor
 
+from ..qnn.errors import NetworkError
 from .autograd import Evaluator
 from .engine import KERNELS, Engine
 
@@ -42,7 +43,7 @@ class CircuitLayer(TorchConnector):
     # The kernels do not check bounds, so every call goes through these two.
     def _check_inputs(self, inputs: Tensor) -> None:
         if inputs.shape[-1:] != self._input_shape:
-            raise ValueError(
+            raise NetworkError(
                 f"Expected inputs of shape (…, {self._input_shape[0]}), got {tuple(inputs.shape)}."
             )
 
