@@ -76,12 +76,11 @@ def reading(
         # The file's own name must not decide: it may be "corrupt.tif".
         words = str(error).replace(str(path), "")
         reason = _reason(error)
-        if isinstance(error, (*damaged, *_SIGNS_OF_DAMAGE)):
-            raise DamagedFile.at(path, reason) from error
         lacks_feature = isinstance(error, (*unsupported, NotImplementedError, ImportError))
-        if lacks_feature or _WORDS_OF_NO_SUPPORT.search(words):
+        is_damage = isinstance(error, (*damaged, *_SIGNS_OF_DAMAGE))
+        if lacks_feature or (not is_damage and _WORDS_OF_NO_SUPPORT.search(words)):
             raise UnsupportedFile.at(path, reason) from error
-        if _WORDS_OF_DAMAGE.search(words):
+        if is_damage or _WORDS_OF_DAMAGE.search(words):
             raise DamagedFile.at(path, reason) from error
         raise UnreadableFile(
             f"{path} cannot be read as {kind} ({reason}). It is damaged, or of an unsupported kind."

@@ -1,4 +1,5 @@
 import gc
+import pickle
 import shutil
 
 import h5py
@@ -8,8 +9,7 @@ import SimpleITK
 import tifffile
 import zarr
 
-from qiskit_qtwin.io.volumes import create_nrrd, open_volume, opening
-from qiskit_qtwin.io.volumes.volume import Geometry
+from qiskit_qtwin.io.volumes import Geometry, create_nrrd, open_volume, opening
 
 VOXELS = np.random.default_rng(0).integers(60_000, size=(11, 20, 30), dtype=np.uint16)
 SPACING = (0.3, 0.2, 0.1)
@@ -64,6 +64,7 @@ WRITERS = SIZED | {
     "a.npy": lambda path: np.save(path, VOXELS),
     "fortran.npy": lambda path: np.save(path, np.asfortranarray(VOXELS)),
     "a.npz": lambda path: np.savez(path, scan=VOXELS),
+    "fortran.npz": lambda path: np.savez_compressed(path, scan=np.asfortranarray(VOXELS)),
     "a.zarr": lambda path: zarr.save_array(path, VOXELS),
 }
 
@@ -75,8 +76,10 @@ def test_every_format_gives_the_same_voxels(name, in_memory, tmp_path, monkeypat
     WRITERS[name](tmp_path / name)
     volume = open_volume(tmp_path / name)
     gc.collect()
-    np.testing.assert_array_equal(volume, VOXELS)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(volume)), VOXELS)
     np.testing.assert_array_equal(volume[2:9, 5:99, 1:4], VOXELS[2:9, 5:, 1:4])
+    for index in np.s_[3], np.s_[..., -1], np.s_[::-2, 1::3, 20:2:-4], np.s_[4:4], np.s_[:, 2:2]:
+        np.testing.assert_array_equal(volume[index], VOXELS[index], strict=True)
     assert volume.geometry.spacing == (pytest.approx(SPACING) if name in SIZED else None)
 
 
@@ -155,9 +158,9 @@ def test_real_files(real_data, tmp_path):
         *folder.rglob("*.mha"),
         *folder.glob("[cf]*/*.tif"),
     ]:
-        np.testing.assert_array_equal(
-            open_volume(path), SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
-        )
+        by_itk = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
+        union_of_layers = by_itk.max(axis=3) if by_itk.ndim == 4 else by_itk
+        np.testing.assert_array_equal(open_volume(path), union_of_layers)
     dicom, same = (
         open_volume(folder / "formats/ormir/dicom"),
         open_volume(folder / "formats/ormir/test_mha.mha"),
@@ -166,7 +169,11 @@ def test_real_files(real_data, tmp_path):
     assert dicom.geometry.spacing == pytest.approx(same.geometry.spacing, rel=1e-3)
     assert open_volume(folder / "soil_slices/slices").shape[0] == 20
     assert open_volume(folder / "hdf5/machined_cylinder.h5").geometry.spacing == (0.001,) * 3
-    assert open_volume(next(folder.rglob("sand*.raw")), shape=(100, 200, 200)).dtype == np.uint8
+    sand = next(folder.rglob("sand*.raw"))
+    assert open_volume(sand, shape=(100, 200, 200)).dtype == np.uint8
+    for wrong in (200, 200, 100), (200, 100, 200):
+        with pytest.raises(ValueError, match="--shape 100 200 200"):
+            open_volume(sand, shape=wrong)
     for name in (
         "sandstone/mask_lzw_rgb.tif",
         "formats/metaimage/fixed.mhd",

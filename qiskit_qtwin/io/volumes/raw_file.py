@@ -1,5 +1,6 @@
 """Uncompressed voxels, read and written where they are."""
 
+import io
 import math
 import os
 from dataclasses import dataclass
@@ -35,13 +36,11 @@ class RawFile:
         whole_slices = spans[1:] == [range(size) for size in self.shape[1:]]
         with self.path.open("rb") as file:
             if whole_slices and spans[0].step == 1:
-                self._read_into(voxels, file, spans[0].start)
+                _read_into(voxels, file, self._start(spans[0].start))
             else:
                 for z, plane in zip(spans[0], voxels, strict=True):
                     plane[:] = self._mapped(file, "r", z)[box[1:]]
-        if self.dtype.isnative:
-            return voxels
-        return voxels.byteswap(inplace=True).view(self.dtype.newbyteorder("="))
+        return _in_native_order(voxels)
 
     def write(self, box: Box, values: np.ndarray) -> None:
         """Overwrite a box, and wait until it is on disk."""
@@ -53,10 +52,43 @@ class RawFile:
     def _start(self, z: int) -> int:
         return self.offset + z * math.prod(self.shape[1:]) * self.dtype.itemsize
 
-    def _read_into(self, slices: np.ndarray, file: BinaryIO, z: int) -> None:
-        file.seek(self._start(z))
-        if file.readinto(slices) != slices.nbytes:  # type: ignore[attr-defined]
-            raise DamagedFile.at(self.path, "it was cut short while it was being read")
-
     def _mapped(self, file: BinaryIO, mode: Literal["r", "r+"], z: int) -> np.ndarray:
         return np.memmap(file, self.dtype, mode, self._start(z), self.shape[1:])
+
+
+@dataclass(frozen=True)
+class RawSlices:
+    """Uncompressed slices of one shape and type, each at its own offset of its own file."""
+
+    places: tuple[tuple[Path, int], ...]
+    plane_shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __call__(self, box: Box) -> np.ndarray:
+        """Copy a box out, reading only the rows that it crosses."""
+        height, width = self.plane_shape
+        rows = range(height)[box[1]]
+        columns = range(width)[box[2]]
+        places = self.places[box[0]]
+        voxels = np.empty((len(places), len(rows), len(columns)), self.dtype)
+        whole_rows = rows.step == 1 and len(columns) == width
+        band = np.empty((max(rows.stop - rows.start, 0), width), self.dtype)
+        for (path, offset), plane in zip(places, voxels, strict=True):
+            with path.open("rb") as file:
+                start = offset + rows.start * width * self.dtype.itemsize
+                _read_into(plane if whole_rows else band, file, start)
+            if not whole_rows:
+                plane[:] = band[:: rows.step, box[2]]
+        return _in_native_order(voxels)
+
+
+def _read_into(voxels: np.ndarray, file: io.BufferedReader, start: int) -> None:
+    file.seek(start)
+    if file.readinto(voxels.data) != voxels.nbytes:
+        raise DamagedFile.at(file.name, "it was cut short while it was being read")
+
+
+def _in_native_order(voxels: np.ndarray) -> np.ndarray:
+    if voxels.dtype.isnative:
+        return voxels
+    return voxels.byteswap(inplace=True).view(voxels.dtype.newbyteorder("="))
