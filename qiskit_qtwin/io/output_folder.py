@@ -7,9 +7,10 @@ next one finishes the moves before it does anything else.
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .outputs import AnyPath, atomic_path, check_outputs, flush_to_disk, sole_writer
@@ -27,20 +28,19 @@ def _read_checksums(path: Path) -> dict[str, str]:
     return {name: checksum for name, checksum in listed.items() if Path(name).name == name}
 
 
-def _our_files(folder: Path) -> set[str]:
-    """The results of the last run that nobody has changed since."""
-    return {
-        name
-        for name, checksum in _read_checksums(folder / _RECORDS / _WRITTEN).items()
-        if (folder / name).is_file() and _checksum(folder / name) == checksum
-    }
+def _write_checksums(path: Path, checksums: dict[str, str]) -> None:
+    with atomic_path(path) as draft:
+        draft.write_text(json.dumps(checksums), encoding="utf-8")
 
 
-def _check_replaceable(folder: Path, names: Iterable[str], ours: set[str]) -> None:
+def _check_replaceable(folder: Path, names: Iterable[str]) -> None:
+    """Refuse unless each of these files is absent, or is as we last wrote it."""
+    written = _read_checksums(folder / _RECORDS / _WRITTEN)
     for name in names:
-        if name not in ours and ((folder / name).exists() or (folder / name).is_symlink()):
+        path = folder / name
+        if os.path.lexists(path) and not (path.is_file() and _checksum(path) == written.get(name)):
             raise FileExistsError(
-                f"{folder / name} was not written by qtwin, or has been changed since. "
+                f"{path} was not written by qtwin, or has been changed since. "
                 "Move it away, or choose another folder."
             )
 
@@ -50,16 +50,17 @@ def _finish_committed_run(folder: Path) -> None:
     if not (records / _READY).exists():
         return
     drafts, ready = records / _DRAFTS, _read_checksums(records / _READY)
-    waiting, old = [name for name in ready if (drafts / name).exists()], _our_files(folder)
-    _check_replaceable(folder, waiting, old)
+    waiting = [name for name in ready if (drafts / name).exists()]
+    _check_replaceable(folder, waiting)
     # The old results go first, so that the folder never holds files of two runs.
-    for name in old - (ready.keys() - waiting):
-        (folder / name).unlink()
+    for name in waiting:
+        (folder / name).unlink(missing_ok=True)
     for name in waiting:
         (drafts / name).replace(folder / name)
     if drafts.exists():
         shutil.rmtree(drafts)
-    (records / _READY).replace(records / _WRITTEN)
+    _write_checksums(records / _WRITTEN, _read_checksums(records / _WRITTEN) | ready)
+    (records / _READY).unlink()
 
 
 @contextmanager
@@ -68,12 +69,12 @@ def output_folder(
 ) -> Iterator[Path]:
     """Give a folder to work in; if the block succeeds, its results replace those in ``folder``.
 
-    If the block fails or is killed, ``folder`` is as it was, and the next run is given the same
+    If the block fails or is killed, the old results stay, and the next run is given the same
     working folder, from which it may resume. Other files in ``folder`` are never touched.
 
     Args:
         folder: Where the results belong. It is made if need be.
-        names: The files of the working folder that are results. The rest are deleted at the end.
+        names: The results, which the block must write. Its other files are deleted at the end.
         inputs: What the job reads; see ``check_outputs``.
 
     Raises:
@@ -84,17 +85,23 @@ def output_folder(
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"Cannot write results to {folder}: it is a file.")
     records = folder / _RECORDS
+    new_folder, first_run = not folder.exists(), not records.exists()
     records.mkdir(parents=True, exist_ok=True)
     with sole_writer(folder, records / "lock"):
-        _finish_committed_run(folder)
-        old = _our_files(folder)
-        check_outputs([folder / name for name in {*names, *old}], inputs)
-        _check_replaceable(folder, names, old)
-        (drafts := records / _DRAFTS).mkdir(exist_ok=True)
-        yield drafts
-        results = [drafts / name for name in names if (drafts / name).exists()]
-        for result in results:
-            flush_to_disk(result)
-        with atomic_path(records / _READY) as draft:
-            draft.write_text(json.dumps({result.name: _checksum(result) for result in results}))
+        try:
+            _finish_committed_run(folder)
+            check_outputs([folder / name for name in names], inputs)
+            _check_replaceable(folder, names)
+            (drafts := records / _DRAFTS).mkdir(exist_ok=True)
+            yield drafts
+        except (ValueError, FileExistsError):  # The input is at fault; there is nothing to resume.
+            if first_run:
+                shutil.rmtree(records, ignore_errors=True)
+            if new_folder:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+        for name in names:
+            flush_to_disk(drafts / name)
+        _write_checksums(records / _READY, {name: _checksum(drafts / name) for name in names})
         _finish_committed_run(folder)

@@ -13,6 +13,14 @@ import torch
 from qiskit.circuit import ParameterExpression
 from sympy import lambdify
 
+PENNYLANE_GATES = {
+    "ry": qml.RY,
+    "rz": qml.RZ,
+    "rzz": qml.IsingZZ,
+    "cx": qml.CNOT,
+    "h": qml.Hadamard,
+}
+
 
 def gate_list(circuit, inputs, weights):
     """(name, qubits, angle function of x and w) for each gate; CX·P·CX is given as one RZZ."""
@@ -76,11 +84,28 @@ def z_signs(n, dtype):
     return (1 - 2 * (np.arange(2**n)[:, None] >> np.arange(n)[::-1] & 1)).astype(dtype)
 
 
+def layered_state(run, gates, scan):
+    """The final state as a function of x and w; with ``scan``, repeated layers are one loop.
+
+    ``run(state, gates, angles)`` applies gates to a state, or to |0⟩ if that is None.
+    """
+    before, layers, after = repeated_layers(gates) if scan else (gates, [], [])
+
+    def final_state(x, w):
+        state = run(None, before, [angle(x, w) for _, _, angle in before if angle])
+        if layers:
+            rows = np.array([[angle.weight for _, _, angle in layer if angle] for layer in layers])
+            state, _ = jax.lax.scan(lambda s, row: (run(s, layers[0], row), None), state, w[rows])
+        if after:
+            state = run(state, after, [angle(x, w) for _, _, angle in after if angle])
+        return state
+
+    return final_state
+
+
 def tensorcircuit_state(gates, n, dtype, scan):
-    """The final state as a function of x and w; with ``scan``, repeated layers are one loop."""
     tc.set_backend("jax")
     tc.set_dtype("complex64" if dtype == np.float32 else "complex128")
-    before, layers, after = repeated_layers(gates) if scan else (gates, [], [])
 
     def run(state, part, angles):
         circuit, angles = tc.Circuit(n, inputs=state), iter(angles)
@@ -88,21 +113,10 @@ def tensorcircuit_state(gates, n, dtype, scan):
             getattr(circuit, name)(*qubits, **({"theta": next(angles)} if angle else {}))
         return circuit.state()
 
-    def final_state(x, w):
-        state = run(None, before, [angle(x, w) for _, _, angle in before if angle])
-        if layers:
-            rows = np.array([[angle.weight for _, _, angle in layer if angle] for layer in layers])
-            state, _ = jax.lax.scan(lambda s, row: (run(s, layers[0], row), None), state, w[rows])
-        return (
-            run(state, after, [angle(x, w) for _, _, angle in after if angle]) if after else state
-        )
-
-    return final_state
+    return layered_state(run, gates, scan)
 
 
-def tensorcircuit_jax(gates, n, x, w, cotangent, scan=False):
-    final_state = tensorcircuit_state(gates, n, x.dtype, scan)
-
+def z_step(final_state, n, x, w, cotangent):
     def expectations(x, w):
         state = final_state(x, w)
         return (state.real**2 + state.imag**2) @ z_signs(n, x.dtype)
@@ -110,17 +124,19 @@ def tensorcircuit_jax(gates, n, x, w, cotangent, scan=False):
     return jitted_step(expectations, x, w, cotangent)
 
 
+def tensorcircuit_jax(gates, n, x, w, cotangent, scan=False):
+    return z_step(tensorcircuit_state(gates, n, x.dtype, scan), n, x, w, cotangent)
+
+
 def tensorcircuit_scan(gates, n, x, w, cotangent):
     return tensorcircuit_jax(gates, n, x, w, cotangent, scan=True)
 
 
 def pennylane_node(device, gates, n, measure, **options):
-    kinds = {"ry": qml.RY, "rz": qml.RZ, "rzz": qml.IsingZZ, "cx": qml.CNOT, "h": qml.Hadamard}
-
     @qml.qnode(qml.device(device, wires=n), **options)
     def node(x, w):
         for name, qubits, angle in gates:
-            kinds[name](*([angle(x, w)] if angle else []), wires=qubits)
+            PENNYLANE_GATES[name](*([angle(x, w)] if angle else []), wires=qubits)
         return measure()
 
     return node
@@ -140,12 +156,6 @@ def default_qubit(gates, n, x, w, cotangent):
     return _torch_step(
         lambda x, w: (torch.stack(node(x, w), 1) @ torch.tensor(cotangent)).sum(), x, w
     )
-
-
-def default_qubit_jit(gates, n, x, w, cotangent):
-    jax.config.update("jax_enable_x64", True)
-    node = pennylane_node("default.qubit", gates, n, lambda: qml.probs(), interface="jax")
-    return jitted_step(lambda x, w: node(x, w) @ z_signs(n, x.dtype), x, w, cotangent)
 
 
 def lightning_qubit(gates, n, x, w, cotangent):

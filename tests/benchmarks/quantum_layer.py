@@ -48,7 +48,7 @@ def beside_peers(specifications):
         "TensorCircuit-NG": [peers.tensorcircuit_jax, peers.tensorcircuit_scan],
         "Qulacs": [peers.qulacs_backprop],
         "lightning.qubit": [peers.lightning_qubit],
-        "default.qubit": [peers.default_qubit, peers.default_qubit_jit],
+        "default.qubit": [peers.default_qubit],
     }
     print_header("circuit", "qubits", "precision", "ours (ms)", *set_ups, "fastest peer ÷ ours")
     for name, n in (specification.split(":") for specification in specifications):
@@ -65,6 +65,9 @@ def beside_peers(specifications):
                 if int(n) > 12 and peer == "default.qubit":
                     continue
                 for build in builders:
+                    # Unrolled, ten layers take minutes to compile, and then run more slowly.
+                    if name == "reference" and build is peers.tensorcircuit_jax:
+                        continue
                     contenders[dtype, peer, build] = rival = build(gates, int(n), *values)
                     np.testing.assert_allclose(rival(), step(), atol=2e-3)
         times = {}

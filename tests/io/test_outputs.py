@@ -55,7 +55,7 @@ def test_a_replaced_file_stays_private():
 
 
 def run(text, names=NAMES, inputs=()):
-    with output_folder("out", NAMES, inputs) as work:
+    with output_folder("out", names, inputs) as work:
         for name in [*names, "scratch"]:
             (work / name).write_text(text)
 
@@ -64,11 +64,18 @@ def contents():
     return {path.name: path.read_text() for path in Path("out").iterdir() if path.is_file()}
 
 
-def test_a_run_replaces_all_of_the_last_one_and_nothing_else():
+def test_a_run_replaces_its_own_results_and_nothing_else():
     run("first")
     Path("out/notes.txt").write_text("mine")
     run("second", NAMES[:2])
-    assert contents() == {"a.txt": "second", "b.txt": "second", "notes.txt": "mine"}
+    assert contents() == {
+        "a.txt": "second",
+        "b.txt": "second",
+        "c.txt": "first",
+        "notes.txt": "mine",
+    }
+    run("third")
+    assert contents() == dict.fromkeys(NAMES, "third") | {"notes.txt": "mine"}
 
 
 @pytest.mark.parametrize("earlier_run", [False, True])
@@ -90,7 +97,7 @@ def test_a_result_that_is_now_an_input_is_kept():
 
 
 def test_two_runs_do_not_share_a_folder():
-    with output_folder("out", NAMES), pytest.raises(ValueError, match="Another process"):
+    with output_folder("out", []), pytest.raises(ValueError, match="Another process"):
         run("second")
 
 
@@ -104,7 +111,7 @@ def test_an_interrupted_run_finds_its_work_again():
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert contents() == dict.fromkeys(NAMES, "first")
-    with output_folder("out", NAMES) as work:
+    with output_folder("out", []) as work:
         assert (work / "tile").read_text() == "done"
 
 
@@ -123,5 +130,5 @@ def test_a_kill_at_any_move_leaves_one_whole_run(moves, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             run("second")
     assert len(set(contents().values())) <= 1
-    with output_folder("out", NAMES):
+    with output_folder("out", []):
         assert contents() == dict.fromkeys(NAMES, "second" if moves else "first")
