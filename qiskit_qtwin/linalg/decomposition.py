@@ -36,20 +36,44 @@ def angles_from_matrix(matrix: ArrayLike, layout: str = "pyramid") -> tuple[Layo
     if not found.num_gates:
         return replace(found, reflect=bool(work[0, 0] < 0)), np.empty(0)
 
-    from .decomposition_kernel import absorb_signs, clear_as_brick, clear_as_pyramid  # Loads numba.
+    if found.name == "brick":
+        stack, reflects = brick_angles(matrix[None])
+        return replace(found, reflect=bool(reflects[0])), stack[0]
 
-    lowers, angles = np.empty(found.num_gates, np.int32), np.empty(found.num_gates)
-    (clear_as_pyramid if found.name == "pyramid" else clear_as_brick)(work, lowers, angles)
-    reflect = False
-    if inputs == outputs:
-        from_input = len(angles) if found.name == "pyramid" else (inputs // 2) ** 2
-        reflect = absorb_signs(lowers, angles, np.sign(np.diag(work)), from_input)
+    from .decomposition_kernel import absorb_signs, clear_as_pyramid  # Loads numba.
+
+    lowers = np.empty(found.num_gates, np.int32)
+    angles = np.empty(found.num_gates)
+    clear_as_pyramid(work, lowers, angles)
+    if inputs == outputs and absorb_signs(lowers, angles, np.sign(np.diag(work)), len(angles)):
+        found = replace(found, reflect=True)
     elif outputs > inputs:
-        lowers, angles = lowers[::-1], -angles[::-1]
+        lowers = lowers[::-1]
+        angles = -angles[::-1]
+    return found, _in_layout_order(found, lowers, angles)
+
+
+def brick_angles(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the angles of the brick that gives each of a stack of orthogonal matrices.
+
+    Args:
+        matrices: Shape (count, n, n), with n at least 2. They are trusted to be orthogonal.
+
+    Returns:
+        The angles, shape (count, gates); and whether each needs a Z on qubit 0 first.
+    """
+    from .decomposition_kernel import clear_as_bricks  # Loads numba.
+
+    brick = Layout.of("brick", matrices.shape[-1])
+    angles = np.empty((len(matrices), brick.num_gates))
+    reflects = np.empty(len(matrices), bool)
+    lowers = clear_as_bricks(np.array(matrices.mT, np.float64, order="C"), angles, reflects)
+    return _in_layout_order(brick, lowers, angles), reflects
+
+
+def _in_layout_order(layout: Layout, lowers: np.ndarray, angles: np.ndarray) -> np.ndarray:
     # Both orders agree on each pair's own gates, and differ only among gates that commute.
-    ordered = np.empty(len(angles))
-    ordered[np.argsort(found.pairs[:, 0], kind="stable")] = angles[
-        np.argsort(lowers, kind="stable")
-    ]
-    found = replace(found, reflect=True) if reflect else found
-    return found, (ordered + math.pi) % (2 * math.pi) - math.pi
+    ordered = np.empty_like(angles)
+    by_pair = np.argsort(layout.pairs[:, 0], kind="stable")
+    ordered[..., by_pair] = angles[..., np.argsort(lowers, kind="stable")]
+    return (ordered + math.pi) % (2 * math.pi) - math.pi

@@ -67,3 +67,14 @@ def absorb_signs(lowers: np.ndarray, angles: np.ndarray, signs: np.ndarray, befo
             angles[gate] += math.pi
             signs[lower] = -signs[lower]
     return signs[0] < 0
+
+
+@kernel
+def clear_as_bricks(transposes: np.ndarray, angles: np.ndarray, reflects: np.ndarray) -> np.ndarray:
+    """``clear_as_brick`` and ``absorb_signs`` for a stack; return the lower qubits, alike for all."""
+    lowers = np.zeros(angles.shape[1], np.int32)
+    for index, columns in enumerate(transposes):
+        clear_as_brick(columns, lowers, angles[index])
+        signs = np.sign(np.diag(columns))
+        reflects[index] = absorb_signs(lowers, angles[index], signs, (len(columns) // 2) ** 2)
+    return lowers

@@ -3,10 +3,16 @@
 ``flips`` has shape (qubits, 2): the chance of misreading a 0, and of misreading a 1.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+
+from .subspace import basis_index
+
+# No more than this share of the kept shots is ever put down to errors.
+_LARGEST_FLOOR = 0.8
 
 
 def readout_flips(zeros: np.ndarray, ones: np.ndarray) -> np.ndarray:
@@ -88,7 +94,38 @@ def error_floor(sectors: np.ndarray, num_qubits: int) -> np.ndarray:
     two_flips = (empty + double) ** 2 / (2 * kept.clip(min=1e-12))
     by_flips = np.minimum(triple, two_flips * (n - 1) * (n - 2) / n**2)
     floor = (triple - by_flips) * 6 / (n - 2) + by_flips * (3 * n - 2) / ((n - 1) * (n - 2))
-    return np.minimum(floor, 0.8 * kept)
+    return np.minimum(floor, _LARGEST_FLOOR * kept)
+
+
+def weight_probabilities(
+    bits: np.ndarray, weight: int, *, subtract_floor: bool = True
+) -> tuple[np.ndarray, float]:
+    """Return the chance of each state of one Hamming weight, among the shots of that weight.
+
+    Args:
+        bits: One run, shape (shots, qubits).
+        weight: The number of ones to keep.
+        subtract_floor: Whether to remove the errors that land back in this weight. Each of its
+            states is taken to get as many as a state that has two ones more or fewer.
+
+    Returns:
+        The chances in the order of ``subspace_basis``, and the share of shots that were kept.
+
+    Raises:
+        ValueError: If no shot has the weight.
+    """
+    width = bits.shape[1]
+    weights = bits.sum(axis=1)
+    if not len(kept := bits[weights == weight]):
+        raise ValueError(f"No shot of a row has Hamming weight {weight}; it needs more shots.")
+    states = basis_index(kept.nonzero()[1].reshape(-1, weight))
+    counts = np.bincount(states, minlength=math.comb(width, weight)).astype(float)
+    if subtract_floor:
+        strays = np.count_nonzero(np.abs(weights - weight) == 2)
+        places = sum(math.comb(width, other) for other in (weight - 2, weight + 2) if other >= 0)
+        level = min(strays / max(places, 1), _LARGEST_FLOOR * counts.mean())
+        counts = (counts - level).clip(min=0)
+    return counts / counts.sum(), len(kept) / len(bits)
 
 
 def signed_amplitudes(

@@ -1,19 +1,32 @@
-"""Aer, with a device's noise, on circuits that hold many separate copies."""
+"""A device's noise, simulated on circuits that hold many separate copies."""
 
-from typing import Any
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import rustworkx as rx
 from qiskit.circuit import QuantumCircuit
-from qiskit.primitives import BitArray
 from qiskit.providers import BackendV2, Options
 from qiskit.transpiler import Target
 
+from ..simulator._cpu.sampling import draw_outcomes
+from .device_noise import MAX_DENSITY_QUBITS, DeviceNoise, has_transfer_matrices
 from .local import LocalSampler
+
+if TYPE_CHECKING:
+    from qiskit_aer import AerSimulator
 
 _BINDINGS_AT_ONCE = 256
 # Aer binds the parameters of these wrongly.
 _MISBOUND = {"crx", "cry", "crz", "cp", "cu", "cu1", "cu3"}
+# Aer's methods whose cost doubles with each qubit, whatever the circuit.
+_DENSE_METHODS = ("automatic", "statevector", "density_matrix")
+# Rough seconds on one core for each stored number: at each two-qubit gate by transfer matrices,
+# and at each gate in Aer.
+_TRANSFER_SECONDS = 5e-10
+_AER_SECONDS = 3e-9
 
 
 class _Part(BackendV2):
@@ -38,90 +51,180 @@ class _Part(BackendV2):
     def _default_options(cls) -> Options:
         return Options()
 
-    def run(self, run_input: Any, **options: Any) -> None:
+    def run(self, run_input: object, **options: object) -> None:
         raise NotImplementedError("This backend only describes noise.")
 
 
-def _separate(circuit: QuantumCircuit) -> list[tuple[set[int], list[int], QuantumCircuit]]:
-    """The qubits, the measured bits and the instructions of each group of linked qubits."""
+@dataclass(frozen=True)
+class _Group:
+    """Linked qubits: how many, the places of their classical bits, and their instructions."""
+
+    num_qubits: int
+    clbits: list[int]
+    circuit: QuantumCircuit
+
+    def transfer_seconds(self) -> float:
+        """The time for one binding by transfer matrices; infinite if they cannot do it."""
+        if self.num_qubits > MAX_DENSITY_QUBITS or not has_transfer_matrices(self.circuit):
+            return math.inf
+        return _TRANSFER_SECONDS * self.circuit.num_nonlocal_gates() * 4**self.num_qubits
+
+    def noisy_aer_seconds(self, shots: int) -> float:
+        """The time for one binding in Aer, which holds a density matrix or runs shot by shot."""
+        amplitudes = 2.0 ** min(self.num_qubits, 1000)
+        return _AER_SECONDS * len(self.circuit) * amplitudes * min(shots, amplitudes)
+
+
+def _separate(circuit: QuantumCircuit) -> list[_Group]:
     wires = {bit: index for index, bit in enumerate([*circuit.qubits, *circuit.clbits])}
     steps = [
-        (s, [wires[bit] for bit in (*s.qubits, *s.clbits)])
-        for s in circuit.data
-        if s.name != "barrier"
+        (step, [wires[bit] for bit in (*step.qubits, *step.clbits)])
+        for step in circuit.data
+        if step.name != "barrier" and step.qubits
     ]
     graph = rx.PyGraph()
     graph.add_nodes_from(range(len(wires)))
     graph.add_edges_from_no_data([(on[0], other) for _, on in steps for other in on[1:]])
-    parts = []
+    groups = []
     for linked in rx.connected_components(graph):
         clbits = sorted(wire - circuit.num_qubits for wire in linked if wire >= circuit.num_qubits)
         if 0 < len(clbits) < len(linked):
             part = QuantumCircuit(circuit.qubits, [circuit.clbits[index] for index in clbits])
             for step, on in steps:
-                if on and on[0] in linked:
+                if on[0] in linked:
                     part._append(step)
-            parts.append(({wire for wire in linked if wire < circuit.num_qubits}, clbits, part))
-    return parts
+            groups.append(_Group(num_qubits=len(linked) - len(clbits), clbits=clbits, circuit=part))
+    return groups
 
 
 class SimulatorSampler(LocalSampler):
-    """Simulates ISA circuits on Aer, one group of linked qubits at a time.
+    """Simulates ISA circuits with a device's noise, one group of linked qubits at a time.
 
-    So a circuit of packed copies fits in memory, and only its own qubits' noise is built.
+    So a circuit of packed copies fits in memory, and only its own qubits' noise is built. The noise
+    is Aer's model of the device. Up to 13 linked qubits it is applied exactly, to many bindings at
+    once, by Pauli transfer matrices; anything else runs on Aer.
 
     Args:
         backend: An ``AerSimulator``, used as it is; or a device or fake, whose noise is modelled.
         default_shots: The shots of a PUB that names none.
         seed: Seeds the noise.
+        max_seconds: A noisy PUB that would take longer, by a rough estimate, is refused.
     """
 
     def __init__(
-        self, backend: BackendV2, *, default_shots: int = 1024, seed: int | None = None
+        self,
+        backend: BackendV2,
+        *,
+        default_shots: int = 1024,
+        seed: int | None = None,
+        max_seconds: float = 600.0,
     ) -> None:
+        from qiskit_aer import AerSimulator
+
         super().__init__(default_shots=default_shots, seed=seed)
         self.backend = backend
-        self._simulators: dict[frozenset[int], Any] = {}
+        self.max_seconds = max_seconds
+        self._noise = None if isinstance(backend, AerSimulator) else DeviceNoise(backend.target)
 
-    def _simulator(self, qubits: set[int]) -> Any:
-        from qiskit_aer import AerSimulator
-        from qiskit_aer.noise import NoiseModel
+    def check(self, circuit: QuantumCircuit, num_runs: int, shots: int) -> None:
+        """Refuse a noisy simulation that cannot finish.
 
-        if isinstance(self.backend, AerSimulator):
-            return self.backend
-        if (key := frozenset(qubits)) not in self._simulators:
-            noise = NoiseModel.from_backend(_Part(self.backend.target, qubits))
-            self._simulators[key] = AerSimulator(noise_model=noise)
-        return self._simulators[key]
+        Args:
+            circuit: An ISA circuit.
+            num_runs: The number of its bindings.
+            shots: The shots of each.
+
+        Raises:
+            ValueError: If it would take over ``max_seconds``.
+        """
+        self._check(_separate(circuit), num_runs, shots)
+
+    def _check(self, groups: list[_Group], num_runs: int, shots: int) -> None:
+        seconds = num_runs * sum(self._noisy_seconds(group, shots) for group in groups)
+        if seconds > self.max_seconds:
+            raise ValueError(
+                f"A noisy simulation of {max(group.num_qubits for group in groups)} linked qubits, "
+                f"for {num_runs:,} runs of {shots:,} shots, would take about {seconds:.2g} s; the "
+                f"limit is {self.max_seconds:g} s. Use fewer qubits or rows, a noiseless simulator "
+                "or a dry run, or pass SimulatorSampler(backend, max_seconds=...)."
+            )
+
+    def _noisy_seconds(self, group: _Group, shots: int) -> float:
+        if self._noise:
+            return min(group.transfer_seconds(), group.noisy_aer_seconds(shots))
+        options = self.backend.options
+        noisy = options.noise_model is not None and not options.noise_model.is_ideal()
+        # A circuit with no parameter may be Clifford, which Aer runs quickly at any width.
+        dense = options.method in _DENSE_METHODS and group.circuit.num_parameters
+        return group.noisy_aer_seconds(shots) if noisy and dense else 0.0
 
     def _sample(
         self, circuit: QuantumCircuit, values: np.ndarray, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
         if misbound := list(_MISBOUND & circuit.count_ops().keys()):
             circuit = circuit.decompose(misbound)
-        bits = np.zeros((len(values), shots, circuit.num_clbits), dtype=bool)
-        columns = dict(zip(circuit.parameters, values.T, strict=True))
-        for qubits, clbits, part in _separate(circuit):
-            for start in range(0, len(values), _BINDINGS_AT_ONCE):
-                rows = range(start, min(start + _BINDINGS_AT_ONCE, len(values)))
-                binds = {p: columns[p][rows].tolist() for p in part.parameters}
-                result = (
-                    self._simulator(qubits)
-                    .run(
-                        part if binds else [part] * len(rows),
-                        parameter_binds=[binds] if binds else None,
-                        shots=shots,
-                        seed_simulator=int(rng.integers(2**62)),
-                    )
-                    .result()
+        groups = _separate(circuit)
+        self._check(groups, len(values), shots)
+        packed = np.zeros((len(values), shots, (circuit.num_clbits + 7) // 8), np.uint8)
+        columns = {parameter: index for index, parameter in enumerate(circuit.parameters)}
+        for group in groups:
+            own = values[:, [columns[parameter] for parameter in group.circuit.parameters]]
+            exact = self._noise and group.transfer_seconds() < group.noisy_aer_seconds(shots)
+            batches = (self._by_transfer if exact else self._by_aer)(group, own, shots, rng)
+            start = 0
+            for batch in batches:
+                first = group.clbits[0] // 8
+                packed[start : start + len(batch), :, first : first + batch.shape[2]] |= batch
+                start += len(batch)
+        return packed
+
+    def _by_transfer(
+        self, group: _Group, values: np.ndarray, shots: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        assert self._noise is not None
+        outcomes = _packed_outcomes(list(range(1 << len(group.clbits))), group.clbits)
+        for chances in self._noise.probabilities(group.circuit, values):
+            drawn = np.empty((len(chances), shots, outcomes.shape[1]), np.uint8)
+            draw_outcomes(chances.cumsum(axis=1), outcomes, rng, drawn)
+            yield drawn
+
+    def _by_aer(
+        self, group: _Group, values: np.ndarray, shots: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        simulator = self._aer(group.circuit)
+        for start in range(0, len(values), _BINDINGS_AT_ONCE):
+            batch = values[start : start + _BINDINGS_AT_ONCE]
+            binds = dict(zip(group.circuit.parameters, batch.T.tolist(), strict=True))
+            result = simulator.run(
+                group.circuit if binds else [group.circuit] * len(batch),
+                parameter_binds=[binds] if binds else None,
+                shots=shots,
+                seed_simulator=int(rng.integers(2**62)),
+            ).result()
+            if not result.success:
+                raise RuntimeError(
+                    f"Aer could not run {group.num_qubits} linked qubits: {result.status}"
                 )
-                if not result.success:
-                    raise RuntimeError(
-                        f"Aer could not run {len(qubits)} linked qubits: {result.status}"
-                    )
-                for row, outcome in zip(rows, result.results, strict=True):
-                    counts = outcome.data.counts
-                    outcomes = BitArray.from_samples(counts, len(clbits)).to_bool_array("little")
-                    order = rng.permutation(np.repeat(np.arange(len(counts)), [*counts.values()]))
-                    bits[row][:, clbits] = outcomes[order]
-        return np.packbits(bits, axis=-1, bitorder="little")
+            counts = [item for run in result.results for item in run.data.counts.items()]
+            outcomes = _packed_outcomes([int(key, 16) for key, _ in counts], group.clbits)
+            drawn = np.repeat(np.arange(len(counts)), [count for _, count in counts])
+            yield outcomes[rng.permuted(drawn.reshape(len(batch), shots), axis=1)]
+
+    def _aer(self, circuit: QuantumCircuit) -> "AerSimulator":
+        from qiskit_aer import AerSimulator
+        from qiskit_aer.noise import NoiseModel
+
+        if not self._noise:
+            return self.backend
+        qubits = {circuit.find_bit(qubit).index for step in circuit.data for qubit in step.qubits}
+        return AerSimulator(noise_model=NoiseModel.from_backend(_Part(self.backend.target, qubits)))
+
+
+def _packed_outcomes(outcomes: list[int], clbits: list[int]) -> np.ndarray:
+    """A group's outcomes as the bytes of the whole circuit's bits, from its first byte on."""
+    size = (len(clbits) + 7) // 8
+    own = np.frombuffer(b"".join(value.to_bytes(size, "little") for value in outcomes), np.uint8)
+    places = np.array(clbits) - clbits[0] // 8 * 8
+    bits = np.zeros((len(outcomes), places[-1] + 1), np.uint8)
+    bits[:, places] = np.unpackbits(own.reshape(-1, size), 1, len(clbits), "little")
+    return np.packbits(bits, axis=1, bitorder="little")

@@ -14,11 +14,14 @@ from functools import cached_property
 import numpy as np
 
 from ..linalg import Layout, angles_from_matrix
-from ..linalg.mitigation import error_floor, signed_amplitudes, unary_tallies
+from ..linalg.mitigation import error_floor, signed_amplitudes
+from .tallies import PhaseReference, Tallies, tally_runs
 from .unary import UnaryTemplate
 
 # How uneven the error floor is over the outputs, as a share of it.
 _FLOOR_SPREAD = 0.25
+# From this many shots, a row is measured in twice as many settings.
+_AMPLE_SHOTS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,50 +34,66 @@ class _Numbering:
     angles: np.ndarray
 
 
-def _matrix(layout: Layout, angles: np.ndarray) -> np.ndarray:
-    from ..simulator.givens import orthogonal_matrix  # Loads numba, which is slow.
-
-    return orthogonal_matrix(layout, angles)
-
-
 def _numbering(
     template: UnaryTemplate, layout: Layout, angles: np.ndarray, seed: int
 ) -> _Numbering:
-    inputs, outputs = np.arange(layout.in_features), np.arange(layout.out_features)
-    signs, reflect = np.ones(len(inputs)), layout.reflect
+    from ..simulator.givens import orthogonal_matrix  # Loads numba, which is slow.
+
+    inputs = np.arange(layout.in_features)
+    outputs = np.arange(layout.out_features)
+    signs = np.ones(len(inputs))
+    reflect = layout.reflect
     if template.universal:
         rng = np.random.default_rng(seed)
-        inputs, outputs = rng.permutation(inputs), rng.permutation(outputs)
+        inputs = rng.permutation(inputs)
+        outputs = rng.permutation(outputs)
         signs = rng.choice([-1.0, 1.0], len(inputs))
-        renumbered = _matrix(layout, angles)[np.ix_(outputs, inputs)] * signs
+        renumbered = orthogonal_matrix(layout, angles)[np.ix_(outputs, inputs)] * signs
         found, angles = angles_from_matrix(renumbered, template.layout.name)
         reflect = found.reflect
     signs[0] *= -1 if reflect else 1
-    return _Numbering(inputs, signs, outputs, angles)
+    return _Numbering(inputs=inputs, signs=signs, outputs=outputs, angles=angles)
 
 
-def _directions(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct unit vectors up to sign; each row's index among them; and its signed length."""
-    lengths = np.hypot.reduce(rows, axis=1, initial=0)
-    lengths *= np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)])
-    live = lengths != 0
-    units, index = rows[live] / lengths[live, None], np.full(len(rows), -1)
-    _, firsts, index[live] = np.unique(
-        units.round(6) + 0.0, axis=0, return_index=True, return_inverse=True
-    )
-    return units[firsts], index, lengths
+class Directions:
+    """Rows as multiples of distinct unit vectors, which are all that a circuit has to load.
+
+    Args:
+        rows: Shape (rows, features).
+
+    Attributes:
+        units: The unit vectors, distinct up to sign. Rows of zeros have none.
+        index: Each row's place among them; −1 for a row of zeros.
+        lengths: Each row's signed length.
+    """
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.lengths = np.hypot.reduce(rows, axis=1, initial=0)
+        self.lengths *= np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)])
+        live = self.lengths != 0
+        units = rows[live] / self.lengths[live, None]
+        self.index = np.full(len(rows), -1)
+        _, firsts, self.index[live] = np.unique(
+            units.round(6) + 0.0, axis=0, return_index=True, return_inverse=True
+        )
+        self.units = units[firsts]
+
+    def to_rows(self, outputs: np.ndarray) -> np.ndarray:
+        """Return a linear map's outputs for the rows, from those for the units on axis −2."""
+        zeros = np.zeros((*outputs.shape[:-2], 1, outputs.shape[-1]))
+        return np.concatenate([outputs, zeros], axis=-2)[..., self.index, :] * self.lengths[:, None]
 
 
 class SignedMeasurement:
     """What to run for rows through a layer, under one or more sets of angles, and how to read it.
 
-    Rows of zeros need no circuit, and rows that are multiples of each other share one.
-
     Args:
         template: The circuit.
         layout: The layer's own gates.
         angle_sets: The angles to try; the first set is decoded as ``outputs[0]``, and so on.
-        rows: The inputs, shape (rows, in_features).
+        rows: The inputs, shape (rows, in_features); rows of zeros then need no circuit, and rows
+            that are multiples of each other share one. Or each set's own inputs, shape
+            (sets, rows, in_features), whose values then have no bearing on the cost.
         shots: For each row and set of angles, over all its settings.
         mitigate: Whether to subtract the errors that pass post-selection.
 
@@ -83,6 +102,9 @@ class SignedMeasurement:
         num_runs: How often the circuit is run, each time with other ``bindings``.
         shots: The shots of each run.
         acceptance: After ``decode``, each distinct row's share of shots that passed post-selection.
+
+    Raises:
+        ValueError: If there are fewer than 4 shots.
     """
 
     def __init__(
@@ -96,13 +118,18 @@ class SignedMeasurement:
     ) -> None:
         if shots < 4:
             raise ValueError(f"A signed output needs at least 4 shots, got {shots}.")
-        self._template, self._mitigate = template, mitigate
+        self._template = template
+        self._layout = layout
+        self._angle_sets = angle_sets
+        self._mitigate = mitigate
+        self._shared = Directions(rows) if rows.ndim == 2 else None
+        vectors = self._shared.units if self._shared else rows
+        self._vectors = np.broadcast_to(vectors, (len(angle_sets), *vectors.shape[-2:]))
+        self._bases = "ZXZYZXZY" if shots >= _AMPLE_SHOTS else "ZXZY"
+        self._shape = len(angle_sets), len(self._bases), vectors.shape[-2]
+        self._count = math.prod(self._shape)
         self.circuit = template.circuit
-        self._units, self._index, self._lengths = _directions(rows)
-        self._bases = "ZXZYZXZY" if shots >= 4000 else "ZXZY"
-        self._layout, self._angle_sets = layout, angle_sets
         self.shots = shots // len(self._bases)
-        self._count = len(angle_sets) * len(self._bases) * len(self._units)
         # Runs are filled copy by copy; two more are the reference.
         self.num_runs = math.ceil(self._count / template.copies) + 2 * bool(self._count)
         self.acceptance = np.empty(0)
@@ -118,14 +145,6 @@ class SignedMeasurement:
         ]
 
     @cached_property
-    def _reference(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """An input, angles that owe nothing to the layer's, and the output, on every qubit."""
-        layout = self._template.layout
-        vector = np.full((1, layout.in_features), layout.in_features**-0.5)
-        angles = np.full(layout.num_gates, 1.0 * (layout.in_features < layout.out_features))
-        return vector, angles, _matrix(layout, angles) @ vector[0]
-
-    @cached_property
     def bindings(self) -> np.ndarray:
         """The parameter values, a row for each run of the circuit."""
         template = self._template
@@ -133,70 +152,68 @@ class SignedMeasurement:
             return np.empty((0, len(template.columns)))
         settings = np.concatenate(
             [
-                template.values(basis, self._units[:, way.inputs] * way.signs, way.angles)
-                for ways in self._numberings
+                template.values(basis, vectors[:, way.inputs] * way.signs, way.angles)
+                for vectors, ways in zip(self._vectors, self._numberings, strict=True)
                 for basis, way in zip(self._bases, ways, strict=True)
             ]
         )
         runs = np.resize(settings, (self.num_runs - 2, template.copies * settings.shape[1]))
-        references = [
-            np.tile(template.values(b, *self._reference[:2]), template.copies) for b in "XY"
-        ]
-        return np.concatenate([runs, *references])[:, template.columns]
+        return np.concatenate([runs, PhaseReference(template).values()])[:, template.columns]
 
     def decode(self, runs: Iterable[np.ndarray]) -> np.ndarray:
-        """The outputs, shape (angle sets, rows, out_features), from each run's (shots, bits).
+        """Return the outputs, shape (angle sets, rows, out_features), from each run's bits.
 
         Raises:
             ValueError: If no shot of some row passed post-selection.
         """
-        layout, copies = self._template.layout, self._template.copies
-        width, size = layout.num_qubits, layout.out_features
-        outputs = np.zeros((len(self._angle_sets), len(self._units) + 1, size))
+        outputs = np.zeros((*self._vectors.shape[:2], self._layout.out_features))
         if self._count:
-            tallies, shots = [], 0
-            for bits in runs:
-                by_copy, shots = bits.reshape(len(bits), copies, width).swapaxes(0, 1), len(bits)
-                tallies.append(np.hstack([1 - 2 * by_copy.mean(axis=1), *unary_tallies(by_copy)]))
-            if len(tallies) != self.num_runs:
-                raise ValueError(
-                    f"Expected the results of {self.num_runs} runs, got {len(tallies)}."
-                )
-            outputs[:, :-1] = self._estimate(np.array(tallies), shots)
-        return outputs[:, self._index] * self._lengths[:, None]
+            outputs = self._unit_outputs(tally_runs(runs, self._template, self.num_runs))
+        if self._shared:
+            return self._shared.to_rows(outputs)
+        return outputs * np.linalg.norm(self._vectors, axis=-1, keepdims=True)
 
-    def _estimate(self, tallies: np.ndarray, shots: int) -> np.ndarray:
-        layout, bases = self._template.layout, np.array(list(self._bases))
-        width, size = layout.num_qubits, layout.out_features
-        drift = (tallies[-2, :, :size] + 1j * tallies[-1, :, :size]) * self._reference[2]
-        # A qubit with little amplitude in the reference takes the phase of the others.
-        drift = np.exp(1j * np.angle(drift + 0.2 * drift.mean(axis=1, keepdims=True)))
-        shape = len(self._angle_sets), len(bases), len(self._units), -1
-        drift = np.resize(drift, (self._count, size)).reshape(shape)
-        flat = tallies[:-2].reshape(-1, tallies.shape[-1])[: self._count].reshape(shape)
-        spins, alone, sectors = np.split(flat, [width, 2 * width], axis=-1)
+    def _by_setting(self, values: np.ndarray) -> np.ndarray:
+        """From (runs, copies, …) to (sets, settings, rows, …)."""
+        return values.reshape(-1, values.shape[-1])[: self._count].reshape(*self._shape, -1)
+
+    def _by_output(self, values: np.ndarray) -> np.ndarray:
+        """As ``_by_setting``, with the qubits back in the order of the layer's outputs."""
         back = np.array([[np.argsort(way.outputs) for way in ways] for ways in self._numberings])
+        return np.take_along_axis(self._by_setting(values), back[:, :, None], axis=-1)
 
-        def by_output(values: np.ndarray) -> np.ndarray:
-            return np.take_along_axis(values[..., :size], back[:, :, None], axis=-1)
+    def _unit_outputs(self, tallies: Tallies) -> np.ndarray:
+        squares, square_error = self._squares(tallies)
+        linear, linear_error = self._linear(tallies)
+        outputs = signed_amplitudes(squares, square_error, linear, linear_error)
+        norm = np.linalg.norm(outputs, axis=-1, keepdims=True)
+        keeps_length = self._layout.out_features == self._layout.num_qubits
+        return outputs / norm.clip(min=1e-12 if keeps_length else 1)
 
-        in_z = bases == "Z"
-        kept = sectors[..., 1][:, in_z].mean(axis=1)
-        self.acceptance = kept[0]
+    def _squares(self, tallies: Tallies) -> tuple[np.ndarray, np.ndarray]:
+        """Estimates of y² from the Z settings, and their standard deviations."""
+        in_z = np.array(list(self._bases)) == "Z"
+        width = self._layout.num_qubits
+        sectors = self._by_setting(tallies.sectors)[:, in_z]
+        kept = sectors[..., 1].mean(axis=1)
+        self.acceptance = kept[0] if self._shared else kept.mean(axis=0)
         if not kept.all():
-            row = np.argmax(self._index == kept.min(axis=0).argmin())
+            lost = kept.min(axis=0).argmin()
+            row = np.argmax(self._shared.index == lost) if self._shared else lost
             raise ValueError(f"No shot of row {row} survived post-selection.")
-        floor = error_floor(sectors[:, in_z], width).mean(axis=1) * self._mitigate
-        level, clean = (floor / width)[..., None], (kept - floor)[..., None]
-        seen = by_output(alone)[:, in_z].mean(axis=1)
-        variance = (seen + 1 / shots) / (in_z.sum() * shots) + (_FLOOR_SPREAD * level) ** 2
+        floor = error_floor(sectors, width).mean(axis=1) * self._mitigate
+        level = (floor / width)[..., None]
+        clean = (kept - floor)[..., None]
+        seen = self._by_output(tallies.alone)[:, in_z].mean(axis=1)
+        shot_variance = (seen + 1 / tallies.shots) / (in_z.sum() * tallies.shots)
+        return (seen - level) / clean, np.sqrt(shot_variance + (_FLOOR_SPREAD * level) ** 2) / clean
 
-        share = np.where((bases == "X")[:, None, None], drift.real, drift.imag)
-        share = by_output(share)[:, ~in_z]
+    def _linear(self, tallies: Tallies) -> tuple[np.ndarray, np.ndarray]:
+        """Estimates of damped y from the X and Y settings, and their standard deviations."""
+        bases = np.array(list(self._bases))
+        drift, _ = PhaseReference(self._template).decode(tallies.spins[-2], tallies.spins[-1])
+        drift = self._by_output(np.broadcast_to(drift, (self.num_runs, *drift.shape)))
+        share = np.where((bases == "X")[:, None, None], drift.real, drift.imag)[:, bases != "Z"]
         power = np.square(share).sum(axis=1) + 1e-9
-        linear = (by_output(spins)[:, ~in_z] * share).sum(axis=1) / power
-        y = signed_amplitudes(
-            (seen - level) / clean, variance**0.5 / clean, linear, (power * shots) ** -0.5
-        )
-        norm = np.linalg.norm(y, axis=-1, keepdims=True)
-        return y / (norm.clip(min=1e-12) if size == width else norm.clip(min=1))
+        spins = self._by_output(tallies.spins)[:, bases != "Z"]
+        return (spins * share).sum(axis=1) / power, (power * tallies.shots) ** -0.5
