@@ -71,7 +71,7 @@ def absorb_signs(lowers: np.ndarray, angles: np.ndarray, signs: np.ndarray, befo
 
 @kernel
 def clear_as_bricks(transposes: np.ndarray, angles: np.ndarray, reflects: np.ndarray) -> np.ndarray:
-    """``clear_as_brick`` and ``absorb_signs`` for a stack; return the lower qubits, alike for all."""
+    """Clear a stack as bricks, signs included; return the lower qubits, which all share."""
     lowers = np.zeros(angles.shape[1], np.int32)
     for index, columns in enumerate(transposes):
         clear_as_brick(columns, lowers, angles[index])

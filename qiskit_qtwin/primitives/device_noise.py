@@ -36,7 +36,9 @@ def has_transfer_matrices(circuit: QuantumCircuit) -> bool:
             return False
         if step.name == "measure":
             measured.update(step.qubits, step.clbits)
-        elif not step.is_standard_gate() or len(step.qubits) > 2 or (step.params and step.name not in _ROTATIONS):
+            continue
+        is_small = step.is_standard_gate() and len(step.qubits) <= 2
+        if not is_small or (step.params and step.name not in _ROTATIONS):
             return False
     return True
 

@@ -1,7 +1,6 @@
 """A device's noise, simulated on circuits that hold many separate copies."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -57,21 +56,26 @@ class _Part(BackendV2):
 
 @dataclass(frozen=True)
 class _Group:
-    """Linked qubits: how many, the places of their classical bits, and their instructions."""
+    """Linked qubits: their indices, the places of their classical bits, and their instructions."""
 
-    num_qubits: int
+    qubits: list[int]
     clbits: list[int]
     circuit: QuantumCircuit
 
+    @property
+    def bytes(self) -> slice:
+        """Where its bits lie among the whole circuit's, once those are packed."""
+        return slice(self.clbits[0] // 8, self.clbits[-1] // 8 + 1)
+
     def transfer_seconds(self) -> float:
         """The time for one binding by transfer matrices; infinite if they cannot do it."""
-        if self.num_qubits > MAX_DENSITY_QUBITS or not has_transfer_matrices(self.circuit):
+        if len(self.qubits) > MAX_DENSITY_QUBITS or not has_transfer_matrices(self.circuit):
             return math.inf
-        return _TRANSFER_SECONDS * self.circuit.num_nonlocal_gates() * 4**self.num_qubits
+        return _TRANSFER_SECONDS * self.circuit.num_nonlocal_gates() * 4 ** len(self.qubits)
 
     def noisy_aer_seconds(self, shots: int) -> float:
         """The time for one binding in Aer, which holds a density matrix or runs shot by shot."""
-        amplitudes = 2.0 ** min(self.num_qubits, 1000)
+        amplitudes = 2.0 ** min(len(self.qubits), 1000)
         return _AER_SECONDS * len(self.circuit) * amplitudes * min(shots, amplitudes)
 
 
@@ -93,7 +97,8 @@ def _separate(circuit: QuantumCircuit) -> list[_Group]:
             for step, on in steps:
                 if on[0] in linked:
                     part._append(step)
-            groups.append(_Group(num_qubits=len(linked) - len(clbits), clbits=clbits, circuit=part))
+            qubits = [wire for wire in linked if wire < circuit.num_qubits]
+            groups.append(_Group(qubits=qubits, clbits=clbits, circuit=part))
     return groups
 
 
@@ -142,8 +147,9 @@ class SimulatorSampler(LocalSampler):
     def _check(self, groups: list[_Group], num_runs: int, shots: int) -> None:
         seconds = num_runs * sum(self._noisy_seconds(group, shots) for group in groups)
         if seconds > self.max_seconds:
+            widest = max(len(group.qubits) for group in groups)
             raise ValueError(
-                f"A noisy simulation of {max(group.num_qubits for group in groups)} linked qubits, "
+                f"A noisy simulation of {widest} linked qubits, "
                 f"for {num_runs:,} runs of {shots:,} shots, would take about {seconds:.2g} s; the "
                 f"limit is {self.max_seconds:g} s. Use fewer qubits or rows, a noiseless simulator "
                 "or a dry run, or pass SimulatorSampler(backend, max_seconds=...)."
@@ -167,61 +173,81 @@ class SimulatorSampler(LocalSampler):
         self._check(groups, len(values), shots)
         packed = np.zeros((len(values), shots, (circuit.num_clbits + 7) // 8), np.uint8)
         columns = {parameter: index for index, parameter in enumerate(circuit.parameters)}
+        for_aer = []
         for group in groups:
             own = values[:, [columns[parameter] for parameter in group.circuit.parameters]]
-            exact = self._noise and group.transfer_seconds() < group.noisy_aer_seconds(shots)
-            batches = (self._by_transfer if exact else self._by_aer)(group, own, shots, rng)
-            start = 0
-            for batch in batches:
-                first = group.clbits[0] // 8
-                packed[start : start + len(batch), :, first : first + batch.shape[2]] |= batch
-                start += len(batch)
+            if self._noise and group.transfer_seconds() < group.noisy_aer_seconds(shots):
+                _fill_by_transfer(packed, self._noise, group, own, rng)
+            else:
+                for_aer.append((group, own))
+        if for_aer:
+            simulator = self._aer([group for group, _ in for_aer])
+            for start in range(0, len(values), _BINDINGS_AT_ONCE):
+                rows = slice(start, start + _BINDINGS_AT_ONCE)
+                batch = [(group, own[rows]) for group, own in for_aer]
+                _fill_by_aer(packed[rows], simulator, batch, rng)
         return packed
 
-    def _by_transfer(
-        self, group: _Group, values: np.ndarray, shots: int, rng: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        assert self._noise is not None
-        outcomes = _packed_outcomes(list(range(1 << len(group.clbits))), group.clbits)
-        for chances in self._noise.probabilities(group.circuit, values):
-            drawn = np.empty((len(chances), shots, outcomes.shape[1]), np.uint8)
-            draw_outcomes(chances.cumsum(axis=1), outcomes, rng, drawn)
-            yield drawn
-
-    def _by_aer(
-        self, group: _Group, values: np.ndarray, shots: int, rng: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        simulator = self._aer(group.circuit)
-        for start in range(0, len(values), _BINDINGS_AT_ONCE):
-            batch = values[start : start + _BINDINGS_AT_ONCE]
-            binds = dict(zip(group.circuit.parameters, batch.T.tolist(), strict=True))
-            result = simulator.run(
-                group.circuit if binds else [group.circuit] * len(batch),
-                parameter_binds=[binds] if binds else None,
-                shots=shots,
-                seed_simulator=int(rng.integers(2**62)),
-            ).result()
-            if not result.success:
-                raise RuntimeError(
-                    f"Aer could not run {group.num_qubits} linked qubits: {result.status}"
-                )
-            counts = [item for run in result.results for item in run.data.counts.items()]
-            outcomes = _packed_outcomes([int(key, 16) for key, _ in counts], group.clbits)
-            drawn = np.repeat(np.arange(len(counts)), [count for _, count in counts])
-            yield outcomes[rng.permuted(drawn.reshape(len(batch), shots), axis=1)]
-
-    def _aer(self, circuit: QuantumCircuit) -> "AerSimulator":
+    def _aer(self, groups: list[_Group]) -> "AerSimulator":
         from qiskit_aer import AerSimulator
         from qiskit_aer.noise import NoiseModel
 
         if not self._noise:
             return self.backend
-        qubits = {circuit.find_bit(qubit).index for step in circuit.data for qubit in step.qubits}
+        qubits = {qubit for group in groups for qubit in group.qubits}
         return AerSimulator(noise_model=NoiseModel.from_backend(_Part(self.backend.target, qubits)))
 
 
+def _fill_by_transfer(
+    packed: np.ndarray,
+    noise: DeviceNoise,
+    group: _Group,
+    values: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    outcomes = _packed_outcomes(list(range(1 << len(group.clbits))), group.clbits)
+    start = 0
+    for chances in noise.probabilities(group.circuit, values):
+        drawn = np.empty((len(chances), packed.shape[1], outcomes.shape[1]), np.uint8)
+        draw_outcomes(chances.cumsum(axis=1), outcomes, rng, drawn)
+        packed[start : start + len(drawn), :, group.bytes] |= drawn
+        start += len(drawn)
+
+
+def _fill_by_aer(
+    packed: np.ndarray,
+    simulator: "AerSimulator",
+    groups: list[tuple[_Group, np.ndarray]],
+    rng: np.random.Generator,
+) -> None:
+    """All groups go in one call, since Aer takes seconds to read a whole device's noise model."""
+    bindings, shots, _ = packed.shape
+    circuits: list[QuantumCircuit] = []
+    binds = []
+    for group, values in groups:
+        bound = dict(zip(group.circuit.parameters, values.T.tolist(), strict=True))
+        repeats = 1 if bound else bindings
+        circuits += [group.circuit] * repeats
+        binds += [bound] * repeats
+    result = simulator.run(
+        circuits,
+        parameter_binds=binds if any(binds) else None,
+        shots=shots,
+        seed_simulator=int(rng.integers(2**62)),
+    ).result()
+    if not result.success:
+        widest = max(len(group.qubits) for group, _ in groups)
+        raise RuntimeError(f"Aer could not run {widest} linked qubits: {result.status}")
+    for index, (group, _) in enumerate(groups):
+        runs = result.results[index * bindings : (index + 1) * bindings]
+        counts = [item for run in runs for item in run.data.counts.items()]
+        outcomes = _packed_outcomes([int(key, 16) for key, _ in counts], group.clbits)
+        drawn = np.repeat(np.arange(len(counts)), [count for _, count in counts])
+        packed[..., group.bytes] |= outcomes[rng.permuted(drawn.reshape(bindings, shots), axis=1)]
+
+
 def _packed_outcomes(outcomes: list[int], clbits: list[int]) -> np.ndarray:
-    """A group's outcomes as the bytes of the whole circuit's bits, from its first byte on."""
+    """A group's outcomes as its ``bytes`` of the whole circuit's bits."""
     size = (len(clbits) + 7) // 8
     own = np.frombuffer(b"".join(value.to_bytes(size, "little") for value in outcomes), np.uint8)
     places = np.array(clbits) - clbits[0] // 8 * 8

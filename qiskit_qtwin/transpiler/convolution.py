@@ -1,22 +1,51 @@
 """A whole convolution as PUBs for a device."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
+from qiskit.primitives import SamplerPubResult
 from qiskit.primitives.containers.sampler_pub import SamplerPub
+from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
 
-from ..service import MAX_EXECUTIONS
+from ..linalg import Layout
+from ..service import split_jobs
 from .signed import SignedMeasurement
 from .unary import UnaryTemplate
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class _Convolution(Protocol):
+    """What is used of an orthogonal convolution, whose package lies above this one."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def weight(self) -> "Tensor": ...
+
+    def patches(self, volume: "ArrayLike | Tensor") -> "Tensor": ...
+
+    def assemble(self, rows: "Tensor") -> "Tensor": ...
+
 
 def transpile_ortho_conv3d(
-    layer: Any, volume: Any, backend: Any, *, shots: int = 5000, copies: int | None = None
-) -> tuple[list[SamplerPub], Callable[[Iterable[Any]], Any]]:
-    """ISA PUBs that compute ``layer(volume)``, signs included, and the decoder of their results.
+    layer: _Convolution,
+    volume: "ArrayLike | Tensor",
+    backend: BackendV2 | Target,
+    *,
+    shots: int = 5000,
+    copies: int | None = None,
+) -> tuple[list[SamplerPub], Callable[[Iterable[SamplerPubResult]], "Tensor"]]:
+    """Return ISA PUBs that compute ``layer(volume)``, signs included, and their decoder.
 
-    Patches of zeros are skipped, and patches that are multiples of each other are run once.
+    Each patch goes through the layer's whole circuit, as in the paper; ``run_on`` also cuts wide
+    layers. Patches of zeros are skipped, and patches that are multiples of each other are run once.
 
     Args:
         layer: An ``OrthoConv3D``, or any other orthogonal convolution.
@@ -40,22 +69,19 @@ def transpile_ortho_conv3d(
     angles = layer.weight.detach().cpu().double().numpy().copy()
     template = UnaryTemplate(layer.layout, backend, copies or max(len(rows), 1))
     measurement = SignedMeasurement(template, layer.layout, [angles], rows, shots)
-    step = max(MAX_EXECUTIONS // measurement.shots, 1)
+    split = split_jobs(template.circuit, measurement.shots)
+    bindings = measurement.bindings.repeat(split.repeats, axis=0)
     pubs = [
-        SamplerPub.coerce(
-            (template.circuit, measurement.bindings[start : start + step], measurement.shots)
-        )
-        for start in range(0, measurement.num_runs, step)
+        SamplerPub.coerce((template.circuit, bindings[i : i + split.runs_per_job], split.shots))
+        for i in range(0, len(bindings), split.runs_per_job)
     ]
 
-    def decode(results: Iterable[Any]) -> Any:
+    def decode(results: Iterable[SamplerPubResult]) -> "Tensor":
         arrays = (result.data.meas for result in results)
-        runs = (
-            bits[index].to_bool_array("little") for bits in arrays for index in range(bits.size)
-        )
-        outputs = measurement.decode(runs)[0].reshape(
-            *patches.shape[:-1], layer.layout.out_features
-        )
-        return layer.assemble(patches.new_tensor(outputs)).detach()
+        parts = (bits[i].to_bool_array("little") for bits in arrays for i in range(bits.size))
+        runs = (np.concatenate([first, *islice(parts, split.repeats - 1)]) for first in parts)
+        outputs = measurement.decode(runs)[0]
+        shape = *patches.shape[:-1], layer.layout.out_features
+        return layer.assemble(patches.new_tensor(outputs.reshape(shape))).detach()
 
     return pubs, decode

@@ -4,6 +4,7 @@ import torch
 from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeFez, FakeManilaV2, FakeMiami
 
+from qiskit_qtwin import service
 from qiskit_qtwin.nn import OrthoConv3D
 from qiskit_qtwin.primitives import SimulatorSampler
 from qiskit_qtwin.transpiler import transpile_ortho_conv3d
@@ -57,3 +58,13 @@ def test_zero_and_repeated_patches_cost_nothing():
 def test_a_device_that_is_too_small():
     with pytest.raises(ValueError, match="needs 8 qubits; the backend has 5"):
         transpile_ortho_conv3d(OrthoConv3D(1, 8, 2), torch.ones(1, 2, 2, 2), FakeManilaV2())
+
+
+def test_pubs_keep_to_the_services_limits(monkeypatch):
+    monkeypatch.setattr(service, "MAX_SHOTS", 400)
+    monkeypatch.setattr(service, "MAX_EXECUTIONS", 2000)
+    layer, volume, backend = OrthoConv3D(2, 2, 1), torch.randn(2, 1, 1, 2), AerSimulator()
+    pubs, decode = transpile_ortho_conv3d(layer, volume, backend, shots=8000)
+    assert all(pub.shots <= 400 and pub.size * pub.shots <= 2000 for pub in pubs)
+    output = decode(SimulatorSampler(backend, seed=0).run(pubs).result())
+    torch.testing.assert_close(output, layer(volume), atol=0.08, rtol=0)
