@@ -13,6 +13,11 @@ from numpy.typing import ArrayLike
 MAX_TERMS = 1 << 16
 _IN_CACHE = 1 << 14
 
+AMBIGUOUS_MATRIX = (
+    "The data is symmetric and positive definite, so it may be matrices and not rows of vectors. "
+    "Say which, with matrices=True or matrices=False."
+)
+
 
 def real_array(values: ArrayLike, name: str) -> np.ndarray:
     """``values`` as float64 with a last axis that is not empty.
@@ -86,14 +91,23 @@ def spd_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
     return z[..., :, None] * z[..., None, :] + epsilon * np.eye(z.shape[-1])
 
 
+def check_epsilon(epsilon: float) -> None:
+    """Refuse an ε that would not make zzᵀ + εI positive definite.
+
+    Raises:
+        ValueError: If it is not positive and finite.
+    """
+    if not 0 < epsilon < math.inf:
+        raise ValueError(f"Expected a positive epsilon, got {epsilon}.")
+
+
 def root_spectrum(z: np.ndarray, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
     """The a and b in √K ∝ a·I + b·ẑẑᵀ, scaled to a + b = 1.
 
     Raises:
         ValueError: If ``epsilon`` is not positive.
     """
-    if not 0 < epsilon < math.inf:
-        raise ValueError(f"Expected a positive epsilon, got {epsilon}.")
+    check_epsilon(epsilon)
     floor = math.sqrt(epsilon)
     a = floor / np.hypot(np.hypot.reduce(z, axis=-1), floor)
     return a, 1 - a
@@ -106,10 +120,52 @@ def density_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
     """
     z = pad_to_power_of_two(real_array(z, "features"))
     a, b = (part[..., None, None] for part in root_spectrum(z, epsilon))
-    norm = np.hypot.reduce(z, axis=-1, keepdims=True)
-    unit = z / np.where(norm > 0, norm, 1)
+    unit = _direction(z)
     size = z.shape[-1]
     return (a * np.eye(size) + b * unit[..., :, None] * unit[..., None, :]) / (a * size + b)
+
+
+def _direction(z: np.ndarray) -> np.ndarray:
+    norm = np.hypot.reduce(z, axis=-1, keepdims=True)
+    return z / np.where(norm > 0, norm, 1)
+
+
+def hilbert_schmidt_overlaps(left: np.ndarray, right: np.ndarray, epsilon: float) -> np.ndarray:
+    """Return Tr(ρσ) / (‖ρ‖·‖σ‖) for the ``density_matrix`` of each pair of feature vectors.
+
+    Args:
+        left: Shape (m, d).
+        right: Shape (n, d).
+        epsilon: The ε in zzᵀ + εI.
+
+    Returns:
+        Shape (m, n). It takes d operations an entry, where the matrices would take d².
+    """
+    size = 1 << qubits_for(left.shape[-1])
+
+    def normalised_spectrum(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        floor, peak = root_spectrum(z, epsilon)
+        norm = np.sqrt(size * floor**2 + 2 * floor * peak + peak**2)
+        return floor / norm, peak / norm
+
+    a, b = normalised_spectrum(left)
+    c, d = normalised_spectrum(right)
+    cosines = _direction(left) @ _direction(right).T
+    return np.outer(a, size * c + d) + b[:, None] * (c + d * cosines**2)
+
+
+def looks_like_spd(data: ArrayLike) -> bool:
+    """Return whether the last two axes hold SPD matrices, which rows of data seldom form by chance.
+
+    Diagonal ones, as the unit vectors form, do not count; nor does one row repeated.
+    """
+    data = np.asarray(data, dtype=np.float64)
+    if data.ndim < 2 or data.shape[-1] != data.shape[-2] or not np.triu(data, 1).any():
+        return False
+    try:
+        return bool((_spd(data) != data[..., :1, :]).any())
+    except ValueError:
+        return False
 
 
 def _spd(matrix: ArrayLike) -> np.ndarray:

@@ -9,13 +9,16 @@ from .convolution import (
     OrthoConvTranspose2D,
     OrthoConvTranspose3D,
 )
+from .encodings import AmplitudeEncoding, HilbertSchmidtEncoding
 from .orthogonal import HammingLinear, OrthoLinear
 from .posterior import Posterior, Prediction, gaussian_nll
 from .quantum_layer import QuantumLayer
 
 __all__ = [
     "METHODS",
+    "AmplitudeEncoding",
     "HammingLinear",
+    "HilbertSchmidtEncoding",
     "OrthoConv1D",
     "OrthoConv2D",
     "OrthoConv3D",

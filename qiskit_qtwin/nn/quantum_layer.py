@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +18,11 @@ from ..qnn.errors import NetworkError
 from ..qnn.statevector_qnn import StatevectorQNN
 from ..qnn.statevector_sampler_qnn import Interpret, StatevectorSamplerQNN
 from ..simulator.observables import Observables
+from ..simulator.readouts import Executable
 from ..simulator.statevector import Simulation
 from .autograd import uncompiled
 from .connector import CircuitLayer
+from .encodings import with_loading_angles
 
 # Each readout's network, and the options that only it takes.
 _READOUTS: dict[str, tuple[Any, set[str]]] = {
@@ -148,19 +151,19 @@ class QuantumLayer(CircuitLayer):
         if input_data is None:
             input_data = self.weight.new_empty(0)
         self._check_inputs(input_data)
-        outputs = self._run(self._evaluate, input_data)
         network = self._neural_network
+        weight = self._checked_weight()
+        if not self.engine.exact and (loads := network.program.parameter_loads):
+            input_data = with_loading_angles(loads, input_data, weight)
+            network = network.with_loading_gates
+        kernel = partial(_simulate, network.executable)
+        outputs = self.engine.run(network, kernel, input_data, weight)
         if len(network.output_shape) > 1:
             outputs = outputs.unflatten(-1, network.output_shape)
         if network.readout == "state":  # torch has next to no complex maths in half precision.
             precision = torch.promote_types(outputs.dtype, torch.float32)
             outputs = torch.view_as_complex(outputs.to(precision))
         return outputs.to_sparse() if self._sparse else outputs
-
-    def _evaluate(self, inputs: np.ndarray, weights: np.ndarray, gradients: bool) -> Simulation:
-        executable = self._neural_network.executable
-        threads = torch.get_num_threads()
-        return Simulation(executable, inputs, weights, threads=threads, differentiable=gradients)
 
     def extra_repr(self) -> str:
         """Return the sizes, for ``print(model)``."""
@@ -170,6 +173,13 @@ class QuantumLayer(CircuitLayer):
             f"qubits={network.program.num_qubits}, weights={network.num_weights}, "
             f"readout={network.readout!r}"
         )
+
+
+def _simulate(
+    executable: Executable, inputs: np.ndarray, weights: np.ndarray, gradients: bool
+) -> Simulation:
+    threads = torch.get_num_threads()
+    return Simulation(executable, inputs, weights, threads=threads, differentiable=gradients)
 
 
 def _network(

@@ -1,8 +1,19 @@
-"""Qiskit Machine Learning ``NeuralNetwork`` classes that run on the exact kernels."""
+"""Qiskit Machine Learning's networks, gradients and kernels, on the exact simulator."""
 
 from ..simulator.observables import z_observables
+from .gradients import CompiledEstimatorGradient, CompiledSamplerGradient
+from .kernels import FidelityKernel, HilbertSchmidtKernel
 from .orthogonal_qnn import OrthogonalQNN
 from .statevector_qnn import StatevectorQNN
 from .statevector_sampler_qnn import StatevectorSamplerQNN
 
-__all__ = ["OrthogonalQNN", "StatevectorQNN", "StatevectorSamplerQNN", "z_observables"]
+__all__ = [
+    "CompiledEstimatorGradient",
+    "CompiledSamplerGradient",
+    "FidelityKernel",
+    "HilbertSchmidtKernel",
+    "OrthogonalQNN",
+    "StatevectorQNN",
+    "StatevectorSamplerQNN",
+    "z_observables",
+]

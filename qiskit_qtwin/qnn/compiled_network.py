@@ -1,21 +1,26 @@
 """What the networks on the statevector kernels share."""
 
+import copy
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from typing import ClassVar, Literal, TypeAlias
+from functools import cached_property
+from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 
+from ..circuit.feature_maps import amplitude_feature_map
+from ..primitives.compiled_estimator import CompiledEstimator
+from ..primitives.compiled_sampler import CompiledSampler
 from ..simulator.compiler import compile_circuit
 from ..simulator.evolution import with_exact_evolutions
 from ..simulator.observables import logical_qubits
 from ..simulator.readouts import Executable, Readout, State
 from ..simulator.statevector import Simulation
-from ..simulator.unitary_part import unitary_part
+from ..simulator.unitary_part import RAW_FEATURES, unitary_part
 
 ReadoutName: TypeAlias = Literal["expectations", "probabilities", "state"]
 
@@ -33,7 +38,8 @@ def _check_parameters(circuit: QuantumCircuit, listed: list[Parameter]) -> None:
 
 def circuit_as_run_by(primitive: object, circuit: QuantumCircuit) -> QuantumCircuit:
     """Return a circuit whose exact result is ``primitive``'s, or warn that there may be none."""
-    if isinstance(primitive, StatevectorEstimator | StatevectorSampler):
+    noiseless = StatevectorEstimator, StatevectorSampler, CompiledEstimator, CompiledSampler
+    if isinstance(primitive, noiseless):
         return with_exact_evolutions(circuit)
     warnings.warn(
         f"The network runs on a {type(primitive).__name__}, but its copy is simulated exactly, "
@@ -86,6 +92,31 @@ class CompiledNetwork(NeuralNetwork):
     def _set_readout(self, readout: Readout, output_shape: tuple[int, ...]) -> None:
         self.executable = Executable(self.program, readout)
         self._output_shape = output_shape
+        vars(self).pop("with_loading_gates", None)
+
+    @cached_property
+    def with_loading_gates(self) -> Self:
+        """This network for a device, which cannot load a ``raw_feature_vector`` directly.
+
+        Each becomes an ``amplitude_feature_map``, whose angles are further inputs.
+        """
+        gates = self.unitary_circuit.copy_empty_like()
+        angles: list[Parameter] = []
+        for step in self.unitary_circuit.data:
+            if step.name == RAW_FEATURES:
+                prefix = f"_loading_angle_{len(angles)}"
+                loader = amplitude_feature_map(len(step.params), parameter_prefix=prefix)
+                gates.compose(loader, step.qubits, inplace=True)
+                angles += loader.parameters
+            else:
+                gates.append(step)
+        network = copy.copy(self)
+        network._circuit = network.unitary_circuit = gates
+        network._input_params = self._input_params + angles
+        network._num_inputs += len(angles)
+        network.program = compile_circuit(gates, network.input_params, self._weight_params)
+        network._set_readout(self.executable.readout, self.output_shape)
+        return network
 
     @property
     def circuit(self) -> QuantumCircuit:

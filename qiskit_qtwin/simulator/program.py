@@ -47,3 +47,8 @@ class Program:
     phase: float
     phase_rotations: tuple[Rotation, ...]
     tape: Tape
+
+    @property
+    def parameter_loads(self) -> list[StateLoad]:
+        """The loads that depend on the inputs or the weights."""
+        return [load for load in self.loads if len(load.columns)]

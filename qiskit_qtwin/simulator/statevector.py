@@ -4,7 +4,7 @@ import numpy as np
 
 from ._cpu.simd import VECTOR_BYTES
 from ._cpu.statevector_kernel import sweep, sweep_in_parallel
-from ._cpu.threads import run_shares
+from ._cpu.threads import default_threads, run_shares
 from .loading import LoadedStates
 from .readouts import Executable
 
@@ -25,7 +25,7 @@ class Simulation:
         executable: The program and its readout.
         inputs: C-contiguous float32 or float64, a row for each sample. It sets the precision.
         weights: C-contiguous, of the same dtype. The kernel trusts both shapes.
-        threads: The most threads to use.
+        threads: The most threads to use; by default ``OMP_NUM_THREADS``, or all cores.
         differentiable: Whether ``gradients`` is likely to follow.
 
     Attributes:
@@ -41,7 +41,7 @@ class Simulation:
         inputs: np.ndarray,
         weights: np.ndarray,
         *,
-        threads: int = 1,
+        threads: int | None = None,
         differentiable: bool = False,
     ) -> None:
         program = executable.packed
@@ -52,6 +52,7 @@ class Simulation:
         per_tile = max(per_tile, lanes // amplitudes, 1)
         tiles = -(-batch // per_tile)
         elements = 2 * amplitudes * per_tile * tiles
+        threads = max(default_threads() if threads is None else threads, 1)
         if threads > 1:
             worthwhile = elements // (2 * lanes) * len(program.scales) // _WORK_PER_THREAD
             threads = max(min(threads, tiles, worthwhile, _WORKING_BYTES // (2 * state_bytes)), 1)

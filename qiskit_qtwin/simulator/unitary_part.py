@@ -41,6 +41,12 @@ def unitary_part(circuit: QuantumCircuit) -> UnitaryPart:
     return UnitaryPart(splitter.gates, splitter.measurements)
 
 
+def active_qubits(circuit: QuantumCircuit) -> list[int]:
+    """Return the qubits that some instruction acts on, in order."""
+    used = {qubit for step in circuit.data for qubit in step.qubits}
+    return [index for index, qubit in enumerate(circuit.qubits) if qubit in used]
+
+
 def unsupported(name: str, within: str, reason: str) -> ValueError:
     """Return the error for the instruction ``name``, found inside ``within`` unless that is ""."""
     place = f" (inside '{within}')" if within else ""

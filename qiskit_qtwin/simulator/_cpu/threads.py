@@ -14,6 +14,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
 
 
+def default_threads() -> int:
+    """Return the threads that ``OMP_NUM_THREADS`` allows, or else all that numba has."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(allowed), 1) if allowed.isdecimal() else numba.config.NUMBA_NUM_THREADS
+
+
 def run_shares(
     serial: Callable[..., None],
     parallel: Callable[..., None],
