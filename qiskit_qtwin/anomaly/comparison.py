@@ -28,6 +28,7 @@ def compare_detectors(
     """Yield the scores on ``test`` of the grey rule, and of each detector under each seed.
 
     ``train`` and ``test`` are scans and their masks; ``options`` go to ``AnomalyDetector``.
+    Every model starts from random weights.
     """
     labels = _flat(map(block_labels, test[1]))
 
@@ -50,7 +51,9 @@ def compare_detectors(
     yield row("grey rule", "", chances, chances, parameters=3, fit_seconds=seconds)
     for architecture, method, seed in product(ARCHITECTURES, METHODS, range(seeds)):
         start = time.perf_counter()
-        detector = AnomalyDetector(architecture, method, random_state=seed, **options).fit(*train)
+        detector = AnomalyDetector(
+            architecture, method, start="random", random_state=seed, **options
+        ).fit(*train)
         seconds, found = (
             time.perf_counter() - start,
             [detector.inspect(volume) for volume in test[0]],

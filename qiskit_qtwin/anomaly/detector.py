@@ -4,6 +4,7 @@ import math
 import tempfile
 import uuid
 import weakref
+from dataclasses import asdict
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -17,24 +18,31 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
-from ..io.volumes import open_volume
+from ..io.volumes import align_mask, open_volume
 from ..io.volumes.volume import Geometry, Volume, check_volume
 from ..nn.connector import CircuitLayer, circuit_layers
 from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
-from . import scoring
 from .calibration import Calibration
 from .examples import Examples
-from .fitting import METHODS, build_posterior, calibrate, train_posterior
+from .fitting import METHODS, build_posterior, train_posterior
 from .grey import measure_grey
+from .held_out import calibrate
 from .inspection import Inspection, inspect_volume
-from .networks import ARCHITECTURES
+from .networks import ARCHITECTURES, NetworkConfig
 from .pieces import cut_pieces
-from .tiles import Scorer
-from .version1 import Version1Scorer
+from .scoring import Scorer
+from .simulated import replayed_pieces
+from .version1 import VERSION_1_NETWORK, Version1Scorer
 
 _SCORES_IN_MEMORY = 1 << 26
+PRETRAINED_FILE = Path(__file__).with_name("pretrained.qtwin")
+_FULL_STEPS = 9000
+_ADAPTING_STEPS = 1500
+# One part in this many is held out. Without masks, only those parts set the level of a call.
+_HELD_OUT_WITH_MASKS = 6
+_HELD_OUT_WITHOUT = 3
 _COUNT = Interval(Integral, 1, None, closed="left")
 
 
@@ -59,16 +67,24 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     Args:
         architecture: ``"qcnn"`` (OrthoConv3D), ``"cnn"``, ``"qfnn"`` (butterflies) or ``"fnn"``.
         method: ``"bayesian"``, ``"point"``, ``"dropout"`` or ``"ensemble"``.
-        steps: Training steps, each on three crops of 32³ voxels.
-        samples: Draws of the weights in an inspection; its time is proportional to them.
-        false_alarm_rate: The share of good blocks of material to flag. By default that is 0.01
-            without masks; with masks, a block is flagged from probability ½.
+        start: The weights that ``fit`` starts from, ``"pretrained"`` or ``"random"``. ``"auto"``
+            takes the pretrained ones if they fit, which is for a ``"qcnn"`` that is no ensemble.
+        steps: Training steps, each on three crops of 32³ voxels. The default is 9,000, or 1,500
+            to adapt the pretrained weights to scans without masks.
+        samples: Draws of the weights at each finding that one pass leaves in doubt.
+        false_alarm_rate: The share of good blocks of material to flag. By default, a block is
+            flagged from probability ½.
         verbose: Whether to show progress bars.
         random_state: Seeds the training.
 
     Attributes:
         posterior_: The trained network and its uncertainty.
         calibration_: The map from its logits to probabilities, and the ``threshold`` for a flag.
+        network_config_: The network's sizes.
+
+    Example:
+        >>> found = AnomalyDetector.pretrained().inspect("part.tif")  # doctest: +SKIP
+        >>> detector = AnomalyDetector().fit(["a.tif", "b.tif"])  # doctest: +SKIP
     """
 
     backend_qubits = 8
@@ -77,7 +93,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "architecture": [StrOptions(set(ARCHITECTURES))],
         "method": [StrOptions(set(METHODS))],
-        "steps": [_COUNT],
+        "start": [StrOptions({"auto", "pretrained", "random"})],
+        "steps": [_COUNT, None],
         "samples": [_COUNT],
         "false_alarm_rate": [Interval(Real, 0, 0.5, closed="right"), None],
         "verbose": ["verbose"],
@@ -89,7 +106,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         architecture: str = "qcnn",
         method: str = "bayesian",
         *,
-        steps: int = 9000,
+        start: str = "auto",
+        steps: int | None = None,
         samples: int = 5,
         false_alarm_rate: float | None = None,
         verbose: bool = False,
@@ -97,23 +115,33 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     ) -> None:
         self.architecture = architecture
         self.method = method
+        self.start = start
         self.steps = steps
         self.samples = samples
         self.false_alarm_rate = false_alarm_rate
         self.verbose = verbose
         self.random_state = random_state
 
+    @classmethod
+    def pretrained(cls) -> Self:
+        """Return the detector that comes with the package, trained on varied simulated parts."""
+        return cls.load(PRETRAINED_FILE)
+
     @whole_call
     def fit(self, volumes: Any, masks: Any = None) -> Self:
-        """Learn from scans of good or mostly good parts.
+        """Learn what is normal in these scans and, given masks, what their defects look like.
 
         Args:
             volumes: A scan or several, each an array in the order z, y, x, a Dask array, a
                 ``Volume`` or a path. Of large ones, 20 million voxels in all are used.
             masks: For each scan, an array that is non-zero on its defects, or None for a good part.
+                Without any masks, plain pores and inclusions are still taken for defects.
+
+        Returns:
+            The detector itself.
 
         Raises:
-            ValueError: If a scan is constant, not finite or not 3D, or a mask has another shape.
+            ValueError: If a scan is constant or not 3D, or a mask does not fit its scan.
         """
         self._validate_params()
         scans = _volumes(volumes, "scan")
@@ -122,24 +150,43 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             raise ValueError(
                 f"Expected a mask for each scan, got {len(scans)} scans and {len(marks)} masks."
             )
-        for index, (scan, mask) in enumerate(zip(scans, marks, strict=True), start=1):
-            if mask is not None and tuple(mask.shape) != tuple(scan.shape):
-                raise ValueError(f"Scan {index} has shape {scan.shape}, and its mask {mask.shape}.")
         masked = masks is not None
+        if masked:
+            marks = [
+                np.broadcast_to(False, scan.shape) if mask is None else align_mask(mask, scan)
+                for scan, mask in zip(scans, marks, strict=True)
+            ]
+        pretrained = self._starting_point()
+        config = pretrained.network_config_ if pretrained else NetworkConfig()
+        steps = self.steps or (_ADAPTING_STEPS if pretrained and not masked else _FULL_STEPS)
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
-        pieces = cut_pieces(scans, marks, 6 if masked else 3, rng)
-        examples, voxels = Examples(pieces, rng), sum(int(piece.trained.sum()) for piece in pieces)
-        with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
-            posterior = build_posterior(self.architecture, self.method)
-            self.engine.attach(posterior)
-            train_posterior(posterior, examples, voxels, self.steps, stages("Training"))
-        rate = self.false_alarm_rate or (None if masked else 0.01)
-        self.calibration_ = calibrate(
-            Scorer(posterior, self.samples), pieces, examples, rate, masked
+        pieces = cut_pieces(
+            scans, marks, _HELD_OUT_WITH_MASKS if masked else _HELD_OUT_WITHOUT, rng
         )
+        examples = Examples(pieces, rng, imitate=masked, replayed=Examples(replayed_pieces(), rng))
+        with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
+            posterior = build_posterior(self.architecture, self.method, config)
+            if pretrained:
+                posterior.model.load_state_dict(pretrained.posterior_.model.state_dict())
+            self.engine.attach(posterior)
+            train_posterior(
+                posterior, examples, steps=steps, trained=bool(pretrained), stages=stages
+            )
+        scorer = Scorer(posterior, self.samples, Calibration())
+        self.calibration_ = calibrate(scorer, pieces, examples, self.false_alarm_rate, masked)
         self.posterior_ = posterior
+        self.network_config_ = config
         return self
+
+    def _starting_point(self) -> Self | None:
+        fits = self.architecture == "qcnn" and self.method != "ensemble"
+        if self.start == "pretrained" and not fits:
+            raise ValueError(
+                "Only a qcnn that is no ensemble can start from the pretrained weights, "
+                f"got architecture={self.architecture!r} and method={self.method!r}."
+            )
+        return self.pretrained() if fits and self.start != "random" else None
 
     @whole_call
     def inspect(
@@ -187,12 +234,13 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             weakref.finalize(found.voxel_scores, scratch.cleanup)
         return found
 
-    def scorer(self, volume: Volume | np.ndarray) -> scoring.Scorer:
+    def scorer(self, volume: Volume | np.ndarray) -> Scorer:
         """Return what scores the tiles of this scan. It can be sent to another process."""
         check_is_fitted(self)
-        return Version1Scorer(
-            self.posterior_, self.samples, self.calibration_, measure_grey(volume)
-        )
+        if self.network_config_.reads_grey:
+            grey = measure_grey(volume)
+            return Version1Scorer(self.posterior_, self.samples, self.calibration_, grey)
+        return Scorer(self.posterior_, self.samples, self.calibration_)
 
     def circuit_layers(self) -> list[CircuitLayer]:
         """Return the layers that ``run_on`` can send; there are none before ``fit``."""
@@ -201,7 +249,12 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         options = saved_options(self) | {"verbose": False}
         arrays = {name: value.numpy() for name, value in self.posterior_.state_dict().items()}
-        return {"options": options, "calibration": self.calibration_._asdict()}, arrays
+        header = {
+            "options": options,
+            "network": asdict(self.network_config_),
+            "calibration": self.calibration_._asdict(),
+        }
+        return header, arrays
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted detector, atomically, as safetensors."""
@@ -217,7 +270,13 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         """
         with open_model(path, "scan") as (header, arrays), seeded(0):
             detector = cls(**header["options"])
-            detector.posterior_ = build_posterior(detector.architecture, detector.method).eval()
+            config = VERSION_1_NETWORK
+            if header["format"] > 1:
+                config = NetworkConfig(**header["network"])
+            detector.network_config_ = config
+            detector.posterior_ = build_posterior(
+                detector.architecture, detector.method, config
+            ).eval()
             detector.posterior_.load_state_dict({k: torch.from_numpy(v) for k, v in arrays.items()})
             detector.calibration_ = Calibration(**header["calibration"])
         return detector

@@ -1,147 +1,150 @@
-"""Training examples: crops of the scans, with made-up defects and surfaces added."""
+"""Training examples: crops of the scans, with made-up defects added."""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
+import torch
+from torch import Tensor
 
+from ..datasets.parts import log_uniform
+from .imitation import imitations
 from .pieces import CROP, Piece
+from .stamps import Stamp, large_stamps, small_stamps
 
-_DEFECTS_IN_CROP = 3
-_STAMP = 25
-_NUM_SHAPES = 400
-
-
-def _ellipsoid(
-    rng: np.random.Generator, radii: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A pore or a crack, and its grey profile, which is anything from Gaussian to sharp."""
-    offsets = np.indices((_STAMP,) * 3) - _STAMP // 2 + rng.uniform(-0.5, 0.5, (3, 1, 1, 1))
-    if radii is None:
-        radii = np.exp(rng.uniform(np.log(1.3), np.log(4)) + rng.normal(0, 0.2, 3))
-        if rng.random() < 0.5:
-            radii = rng.uniform([0.6, 2.5, 3], [1.5, 6, 8])
-    local = np.einsum("ij,j...->i...", Rotation.random(rng=rng).as_matrix(), offsets)
-    distance = np.linalg.norm(local / radii[:, None, None, None], axis=0)
-    return distance < 1, 0.5 ** (distance ** rng.choice([2, 2, 2, 3, 6]))
+_DEFECTS_IN_CROP = 6
+_MOST_SITES = 200_000
+# A made-up defect's highest 3³ mean, in noise units. Noise alone reaches 5 in a million voxels.
+_FAINT = (4.5, 12.0)
+_STRONG = (12.0, 100.0)
+# The shares of crops that are centred on a masked defect, and that come from other parts.
+_AT_DEFECTS = 0.15
+_REPLAYED = 0.1
+_WITH_LARGE_DEFECT = 0.06
+_MIRRORED = 0.2
+_IMITATED = 0.9  # Of the small made-up defects, where there are masked ones to imitate.
 
 
-def _known_defects(pieces: list[Piece]) -> tuple[list[np.ndarray], list[float]]:
-    """The shape, and the contrast with its surroundings, of each known defect."""
-    shapes, contrasts = [], []
-    for piece in pieces:
-        labels, _ = ndimage.label(piece.mask & piece.trained, np.ones((3, 3, 3)))
-        for index, box in enumerate(ndimage.find_objects(labels)[:_NUM_SHAPES], start=1):
-            around = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in box)
-            own, voxels = labels[around] == index, piece.voxels[around]
-            if 8 <= own.sum() < own.size / 2:
-                contrasts.append(voxels[own].mean() - np.median(voxels[~piece.mask[around] | ~own]))
-                if max(labels[box].shape) <= _STAMP - 6:
-                    spare = [_STAMP - side for side in labels[box].shape]
-                    shapes.append(
-                        np.pad(labels[box] == index, [(s // 2, s - s // 2) for s in spare])
-                    )
-    return shapes, contrasts
+class Batch(NamedTuple):
+    """Float32 tensors of shape (crops, 1, 32, 32, 32).
+
+    Attributes:
+        deviation: The crops, in noise units.
+        original: The same without their made-up defects.
+        mask: All defects.
+        real_mask: Those that were not made up.
+        weight: 1 where the network may learn, and else 0.
+    """
+
+    deviation: Tensor
+    original: Tensor
+    mask: Tensor
+    real_mask: Tensor
+    weight: Tensor
+
+
+def _pick_sites(allowed: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """Rows of (piece, z, y, x), evenly from the allowed voxels of all pieces."""
+    share = _MOST_SITES / max(sum(map(np.count_nonzero, allowed)), 1)
+    sites = []
+    for index, where in enumerate(allowed):
+        flat = np.flatnonzero(where)
+        flat = flat[rng.random(len(flat)) < share]
+        sites.append(np.c_[np.full(len(flat), index), *np.unravel_index(flat, where.shape)])
+    return np.concatenate(sites)
 
 
 class Examples:
-    """An endless source of crops. Made-up defects take after the masked ones, if there are any."""
+    """An endless source of crops.
 
-    def __init__(self, pieces: list[Piece], rng: np.random.Generator) -> None:
-        self._pieces, self._rng = pieces, rng
-        known, self._contrasts = _known_defects(pieces)
-        shapes = [_ellipsoid(rng) for _ in range(_NUM_SHAPES)]
-        for index in rng.integers(len(known) or 1, size=min(4 * len(known), _NUM_SHAPES // 2)):
-            shapes.append(
-                (known[index], ndimage.gaussian_filter(1.0 * known[index], rng.uniform(0.6, 1.5)))
-            )
-        self._stamps = [
-            (shape, (profile / profile[shape].mean()).astype(np.float32))
-            for shape, profile in shapes
-            if shape.any()
-        ]
-        # A wide void looks much like a surface, so it needs examples of its own.
-        self._voids = []
-        for radius in np.linspace(5, 10, 40):
-            shape, _ = _ellipsoid(rng, radius * rng.uniform(0.8, 1.1, 3))
-            self._voids.append((shape, ndimage.gaussian_filter(shape.astype(np.float32), 0.8)))
-        self._sites = self._pick_sites([p.material & p.trained for p in pieces])
-        self._defects = self._pick_sites([p.mask & p.trained for p in pieces])
+    Args:
+        pieces: What to crop.
+        rng: The source of every choice.
+        imitate: Whether most made-up defects take their shape and contrast from the masked ones.
+        replayed: Crops of other parts, to mix in so that the network stays sound on them.
 
-    def _pick_sites(self, allowed: list[np.ndarray]) -> np.ndarray:
-        """Rows of (piece, z, y, x), at most about 200,000."""
-        share = 200_000 / max(sum(map(np.count_nonzero, allowed)), 1)
-        sites = []
-        for index, where in enumerate(allowed):
-            flat = np.flatnonzero(where)
-            flat = flat[self._rng.random(len(flat)) < share]
-            sites.append(np.c_[np.full(len(flat), index), *np.unravel_index(flat, where.shape)])
-        return np.concatenate(sites)
+    Attributes:
+        voxels: How many the network may learn from.
+    """
 
-    def _contrast(self) -> float:
+    def __init__(
+        self,
+        pieces: list[Piece],
+        rng: np.random.Generator,
+        *,
+        imitate: bool = False,
+        replayed: "Examples | None" = None,
+    ) -> None:
+        self._pieces = pieces
+        self._rng = rng
+        self.voxels = sum(np.count_nonzero(piece.trained & piece.inspected) for piece in pieces)
+        self._replayed = replayed
+        self._imitations = imitations(pieces, rng) if imitate else []
+        self._sites = _pick_sites([piece.inspected & piece.trained for piece in pieces], rng)
+        self._defect_sites = _pick_sites([piece.mask & piece.trained for piece in pieces], rng)
+
+    def _made_up_defect(self, large: bool) -> tuple[Stamp, float]:
+        """A stamp, and the factor for its profile."""
         rng = self._rng
-        if self._contrasts:
-            return self._contrasts[rng.integers(len(self._contrasts))] * rng.uniform(0.7, 1.3)
-        return np.exp(rng.uniform(0, np.log(8))) * rng.choice([-1, -1, -1, 1])
+        # However faint the known defects, a plain void must be found too.
+        if self._imitations and not large and rng.random() < _IMITATED:
+            stamp, contrast = self._imitations[rng.integers(len(self._imitations))]
+            return stamp.mirrored(rng), contrast
+        stamps = large_stamps() if large else small_stamps()
+        stamp = stamps[rng.integers(len(stamps))].mirrored(rng)
+        low, high = _STRONG if large or rng.random() < 0.25 else _FAINT
+        sign = -1 if rng.random() < 0.75 else 1
+        return stamp, sign * log_uniform(low, high, rng) / stamp.peak
 
     def add_defects(
-        self, voxels: np.ndarray, mask: np.ndarray, material: np.ndarray, count: int
+        self,
+        deviation: np.ndarray,
+        mask: np.ndarray,
+        inspected: np.ndarray,
+        count: int,
+        large: bool = False,
     ) -> None:
-        """Add up to ``count`` made-up defects to ``voxels`` and ``mask``."""
-        rng = self._rng
-        for centre in rng.integers(voxels.shape, size=(count, 3)):
-            if not material[tuple(centre)]:
+        """Add made-up defects to ``deviation`` and ``mask``, at up to ``count`` random places."""
+        for centre in self._rng.integers(deviation.shape, size=(count, 3)):
+            if not inspected[tuple(centre)] or mask[tuple(centre)]:
                 continue
-            order, flips = rng.permutation(3), tuple(np.flatnonzero(rng.random(3) < 0.5).tolist())
-            low = centre - _STAMP // 2
-            start, stop = np.maximum(low, 0), np.minimum(low + _STAMP, voxels.shape)
-            target, source = (
-                tuple(map(slice, start, stop)),
-                tuple(map(slice, start - low, stop - low)),
-            )
-            void = rng.random() < 0.1  # However faint the known defects, a void must be found too.
-            stamps = self._voids if void and rng.random() < 0.15 else self._stamps
-            stamp = stamps[rng.integers(len(stamps))]
-            shape, profile = (np.flip(part.transpose(order), flips)[source] for part in stamp)
-            contrast = -rng.uniform(6, 25) if void else self._contrast()
-            voxels[target] += contrast * profile * material[target]
-            mask[target] |= shape & material[target]
+            stamp, contrast = self._made_up_defect(large)
+            corner = centre - np.array(stamp.mask.shape) // 2
+            start = np.maximum(corner, 0)
+            stop = np.minimum(corner + stamp.mask.shape, deviation.shape)
+            target = tuple(map(slice, start, stop))
+            source = tuple(map(slice, start - corner, stop - corner))
+            deviation[target] += np.float32(contrast) * stamp.profile[source] * inspected[target]
+            mask[target] |= stamp.mask[source] & inspected[target]
 
-    def _add_surface(self, voxels: np.ndarray) -> np.ndarray:
-        """Turn one side of a large sphere to air, and return the share of material that is left."""
+    def _example(self) -> np.ndarray:
+        """The fields of ``Batch`` for one crop."""
         rng = self._rng
-        radius, direction = rng.uniform(15, 80), rng.normal(size=3)
-        centre = rng.uniform(0, CROP, 3) + radius * direction / np.linalg.norm(direction)
-        z, y, x = (np.square(np.arange(CROP, dtype=np.float32) - np.float32(c)) for c in centre)
-        depth = np.sqrt(z[:, None, None] + y[:, None] + x) - radius
-        solid = (0.5 + depth * rng.choice([-1, 1]) / rng.uniform(1, 3)).clip(0, 1)
-        noise = rng.uniform(0, 1.2) * rng.standard_normal(voxels.shape, np.float32)
-        voxels += (1 - solid) * (noise - rng.uniform(4, 30) - voxels)
-        return solid
-
-    def _one(self) -> np.ndarray:
-        rng = self._rng
-        sites = self._defects if len(self._defects) and rng.random() < 0.15 else self._sites
+        if self._replayed and rng.random() < _REPLAYED:
+            return self._replayed._example()
+        at_defect = len(self._defect_sites) and rng.random() < _AT_DEFECTS
+        sites = self._defect_sites if at_defect else self._sites
         index, *site = sites[rng.integers(len(sites))]
         piece = self._pieces[index]
-        start = (site - rng.integers(CROP, size=3)).clip(0, np.subtract(piece.voxels.shape, CROP))
+        start = (site - rng.integers(CROP, size=3)).clip(0, np.subtract(piece.mask.shape, CROP))
         box = tuple(map(slice, start, start + CROP))
-        clean, known, material = piece.voxels[box].copy(), piece.mask[box], piece.material[box]
-        if rng.random() < 0.06 and material.all():
-            solid = self._add_surface(clean)
-            known, material = known & (solid > 0.5), solid == 1
-        voxels, mask = clean.copy(), known.copy()
-        self.add_defects(voxels, mask, material, rng.poisson(_DEFECTS_IN_CROP))
-        gain, offset = rng.uniform(0.85, 1.15), rng.normal(0, 0.15)
+        inspected = piece.inspected[box]
+        deviation = piece.deviation[box].copy()
+        mask = piece.mask[box].copy()
+        if rng.random() < _WITH_LARGE_DEFECT:
+            self.add_defects(deviation, mask, inspected, 1, large=True)
+        self.add_defects(deviation, mask, inspected, rng.poisson(_DEFECTS_IN_CROP))
+        weight = piece.trained[box] & inspected & ~piece.unsure[box]
         example = np.stack(
-            [voxels * gain + offset, clean * gain + offset, mask, known, piece.trained[box]],
-            dtype=np.float32,
+            [deviation, piece.deviation[box], mask, piece.mask[box], weight], dtype=np.float32
         )
-        return np.flip(example, tuple(1 + np.flatnonzero(rng.random(3) < 0.5)))
+        # Neither the noise nor the material's level is ever measured exactly.
+        example[:2] *= log_uniform(0.85, 1.18, rng)
+        example[:2] += np.float32(rng.normal(0, 0.2)) * inspected
+        # Reversing all three axes keeps the direction of a grain; reversing fewer does not.
+        flips = rng.random(3 if rng.random() < _MIRRORED else 1) < 0.5
+        return np.flip(example, tuple(1 + np.flatnonzero(np.broadcast_to(flips, 3))))
 
-    def batch(self, size: int) -> np.ndarray:
-        """Shape (5, size, 1, 32, 32, 32).
-
-        The five are the crop; the crop without its made-up defects; the mask of all defects; that
-        of the real ones; and where the network may learn.
-        """
-        return np.stack([self._one() for _ in range(size)], axis=1)[:, :, None]
+    def batch(self, size: int) -> Batch:
+        """Return ``size`` fresh crops."""
+        fields = np.stack([self._example() for _ in range(size)], axis=1)
+        return Batch._make(torch.from_numpy(fields[:, :, None]))

@@ -1,23 +1,22 @@
-"""Training a detector's posterior, and calibrating it on blocks it did not learn from."""
+"""Training a detector's posterior."""
 
 import math
-from itertools import product
+from functools import partial
 from typing import cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from ..nn import Posterior, bayesian
-from ..nn.training import Progress
-from .blocks import BLOCK, by_block
-from .calibration import Calibration, alarm_level, fit_platt
-from .examples import Examples
-from .networks import build_network, compress
-from .pieces import Piece
-from .tiles import Scorer
-from .version1 import VERSION_1_NETWORK
+from ..nn.connector import is_intercepted
+from ..nn.normed import as_matrices, measure_norms
+from ..nn.progress import Stages
+from ..nn.soap import Soap
+from ..nn.training import Progress, train
+from .examples import Batch, Examples
+from .networks import DenseAutoencoder, NetworkConfig, build_network, compress
+from .pieces import CROP
 
 METHODS: dict[str, tuple[str, dict[str, float]]] = {
     "point": ("point", {}),
@@ -26,87 +25,101 @@ METHODS: dict[str, tuple[str, dict[str, float]]] = {
     "ensemble": ("ensemble", {"size": 3}),
 }
 _CROPS = 3
-# Made-up defects multiply the data, so the likelihood counts this many times against the prior.
-_TEMPERING = 30
-_FEWEST_DEFECTIVE = 4
-# The share of defective blocks that probabilities assume when there are no real ones to count.
-_ASSUMED_SHARE = 0.1
+_CROPS_FOR_NORMS = 12
+# The share of the steps that train the whole posterior, after the others have found its mode.
+_POSTERIOR_SHARE = 0.08
+_POLISHING_RATE = 1e-4
+_WIDTH_RATE = 1e-2
+_CELL = 8
+_REBUILDING_WEIGHT = 0.1
+_CELL_WEIGHT = 0.2
+_IGNORED = -30.0  # A logit that no voxel which counts will fall below.
+# A shorter run from trained weights takes shorter steps, having no time to recover from long ones.
+_FULL_RATE_STEPS = 4000
 
 
-def build_posterior(architecture: str, method: str) -> Posterior:
-    """An untrained model."""
+def build_posterior(architecture: str, method: str, config: NetworkConfig) -> Posterior:
+    """Return an untrained model."""
     name, options = METHODS[method]
-    return bayesian(build_network(architecture, VERSION_1_NETWORK).float(), name, **options)
+    return bayesian(build_network(architecture, config).float(), name, **options)
 
 
 def _cell_maxima(values: Tensor) -> Tensor:
-    return values.view(-1, 4, 8, 4, 8, 4, 8).amax(2).amax(3).amax(4)
+    split = (CROP // _CELL, _CELL) * 3
+    return values.view(-1, *split).max(2).values.max(3).values.max(4).values
+
+
+def detection_loss(logits: Tensor, batch: Batch) -> Tensor:
+    """Return the cross-entropy of the voxels, plus that of the highest voxel of each 8³ cell.
+
+    A finding's verdict rests on its highest voxel, which the first term alone hardly trains.
+    """
+    counted = logits.masked_fill(batch.weight == 0, _IGNORED)
+    marked = batch.mask * batch.weight
+    cells = cross_entropy(_cell_maxima(counted), _cell_maxima(marked))
+    return cross_entropy(logits, marked, batch.weight) + _CELL_WEIGHT * cells
+
+
+def _batch_loss(network: nn.Module, examples: Examples) -> Tensor:
+    """The network must remove the made-up defects, and mark both them and the masked ones."""
+    batch = examples.batch(_CROPS)
+    scans = compress(batch.deviation)
+    residual, logits = network(scans).split(1, dim=1)
+    error = scans - residual - compress(batch.original)
+    rebuilding = (error.square() * (1 - batch.real_mask) * batch.weight).mean()
+    return detection_loss(logits, batch) + _REBUILDING_WEIGHT * rebuilding
+
+
+def _find_mode(
+    network: nn.Module, examples: Examples, steps: int, rate: float, progress: Progress | None
+) -> None:
+    """Train the filters as matrices with SOAP, which needs far fewer steps than Adam on angles."""
+    with as_matrices(network):
+        optimizer = Soap(network.parameters(), rate, refresh=20)
+        train(network, optimizer, partial(_batch_loss, network, examples), steps, progress=progress)
+
+
+def _train_around_mode(
+    posterior: Posterior, examples: Examples, voxels: int, steps: int, progress: Progress | None
+) -> None:
+    """Minimise the posterior's own objective. Its widths move freely, and the weights gently."""
+    named = dict(posterior.named_parameters())
+    widths = [named.pop("log_std")] if "log_std" in named else []
+    groups = [{"params": list(named.values())}, {"params": widths, "lr": _WIDTH_RATE}]
+    optimizer = torch.optim.Adam(groups, _POLISHING_RATE, fused=True)
+    objective = partial(posterior.loss, partial(_batch_loss, examples=examples), voxels)
+    train(posterior, optimizer, objective, steps, progress=progress)
 
 
 def train_posterior(
-    posterior: Posterior, examples: Examples, voxels: int, steps: int, progress: Progress | None
+    posterior: Posterior, examples: Examples, *, steps: int, trained: bool, stages: Stages
 ) -> None:
-    """Learn to remove the made-up defects, and to mark both them and the masked ones."""
+    """Train a posterior in place.
 
-    def batch_loss(network: nn.Module) -> Tensor:
-        scans, clean, mask, known, trained = torch.from_numpy(examples.batch(_CROPS))
-        scans, clean = compress(scans), compress(clean)
-        residual, logits = network(scans).contiguous().split(1, dim=1)
-        rebuilt = ((scans - residual - clean).square() * (1 - known) * trained).mean()
-        marked = cross_entropy(logits, mask, trained)
-        # A block's verdict rests on its highest voxel, so that is trained too.
-        cells = cross_entropy(
-            _cell_maxima(logits), _cell_maxima(mask), 1 - _cell_maxima(1 - trained)
+    Args:
+        posterior: Over one of the autoencoders.
+        examples: The source of crops.
+        steps: How many minibatches to train on.
+        trained: Whether the weights have been trained before.
+        stages: Gives each stage something to report its progress to.
+    """
+    networks = posterior.central_models()
+    rate = cast(float, posterior.model.learning_rate)
+    if trained:
+        rate *= min(steps / _FULL_RATE_STEPS, 1)
+    else:
+        for network in networks:
+            measure_norms(network, compress(examples.batch(_CROPS_FOR_NORMS).deviation))
+    # On a backend, only angles can be trained.
+    if isinstance(posterior.model, DenseAutoencoder) or any(
+        map(is_intercepted, posterior.modules())
+    ):
+        batch_loss = partial(_batch_loss, examples=examples)
+        posterior.optimise(
+            batch_loss, examples.voxels, steps=steps, lr=rate, progress=stages("Training")
         )
-        return _TEMPERING * (marked + rebuilt / 3 + cells / 5)
-
-    posterior.optimise(
-        batch_loss,
-        voxels,
-        steps=steps,
-        lr=cast(float, posterior.model.learning_rate),
-        progress=progress,
-    )
-
-
-def _held_out_blocks(piece: Piece, logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Rows of (highest logit, defective, weight) on the grid and on its shifts by half a block."""
-    rows = []
-    for shift in product((0, BLOCK // 2), repeat=3):
-        box = tuple(slice(start, None) for start in shift)
-        held = ~by_block(piece.trained[box], np.any, True) & by_block(
-            (piece.real & piece.material)[box], np.any, False
-        )
-        highest = by_block(np.where(piece.real, logits, -np.inf)[box], np.max, -np.inf)
-        rows.append(np.c_[highest[held], by_block((mask & piece.real)[box], np.any, False)[held]])
-    blocks = np.concatenate(rows)
-    return np.c_[blocks, np.full(len(blocks), len(rows[0]) / max(len(blocks), 1))]
-
-
-def calibrate(
-    scorer: Scorer, pieces: list[Piece], examples: Examples, rate: float | None, masked: bool
-) -> Calibration:
-    """Platt scaling on the held-out blocks, with made-up defects if they have too few real ones."""
-    blocks = np.concatenate(
-        [_held_out_blocks(p, scorer.mean_logits(p.voxels, p.air), p.mask) for p in pieces]
-    )
-    good = blocks[blocks[:, 1] == 0]
-    if not len(good):
-        raise ValueError("No held-out block is free of defects, so nothing says what is normal.")
-    if blocks[:, 1] @ blocks[:, 2] < _FEWEST_DEFECTIVE:
-        made_up = []
-        for piece in pieces:
-            voxels, mask = piece.voxels.copy(), np.zeros_like(piece.mask)
-            examples.add_defects(
-                voxels, mask, piece.material, math.ceil(voxels.size / BLOCK**3 / 2)
-            )
-            made_up.append(_held_out_blocks(piece, scorer.mean_logits(voxels, piece.air), mask))
-        bad = np.concatenate([rows[rows[:, 1] == 1] for rows in made_up])
-        bad[:, 2] = good[:, 2].sum() * _ASSUMED_SHARE / (1 - _ASSUMED_SHARE) / max(len(bad), 1)
-        normal = good[:, 0] <= alarm_level(good[:, 0], 1e-3, all_good=masked)
-        blocks = np.concatenate([good[normal], bad])
-    calibration = fit_platt(*blocks.T)
-    if rate is None:
-        return calibration
-    level = alarm_level(good[:, 0], rate, all_good=masked)
-    return calibration._replace(threshold=float(calibration.probability(np.array(level))))
+        return
+    last_steps = math.ceil(_POSTERIOR_SHARE * steps)
+    for network in networks:
+        _find_mode(network, examples, steps - last_steps, rate, stages("Training"))
+    _train_around_mode(posterior, examples, examples.voxels, last_steps, stages("Posterior"))

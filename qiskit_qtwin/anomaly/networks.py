@@ -19,7 +19,7 @@ REACH = 16
 """No result depends on a voxel farther away than this."""
 _RARE = -4.0  # The logit that an untrained network starts from: most voxels are sound.
 _STEM_FILTERS = 8  # As many as a 2³ patch has voxels, which is the paper's 8-qubit layer.
-# Deviations are linear up to about this many noise units, and logarithmic beyond.
+# Deviations are linear up to about this many noise units, and grow as their root beyond.
 _KNEE = 9.0
 _LARGEST_DEVIATION = 100.0
 
@@ -34,6 +34,7 @@ class NetworkConfig:
         coarse_filters: Channels at a quarter of the resolution.
         coarse_layers: Residual 3³ layers there.
         decoder_kernel: The side of the last orthogonal layer's filters, 1 or 3.
+        reads_grey: Whether the input is the scan's own grey scale, as in format 1 files.
     """
 
     fine_filters: int = 16
@@ -41,11 +42,14 @@ class NetworkConfig:
     coarse_filters: int = 16
     coarse_layers: int = 2
     decoder_kernel: int = 1
+    reads_grey: bool = False
 
 
-def compress_deviations(deviations: Tensor) -> Tensor:
+def compress(deviations: Tensor) -> Tensor:
     """Return a network's input: faint contrast stays linear, and strong contrast is tamed."""
-    return deviations.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).div_(_KNEE).asinh_().mul_(3)
+    scaled = deviations.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION).div_(_KNEE)
+    # x / (1 + x²)^¼ has the shape of asinh, at a tenth of its cost.
+    return scaled.square().add_(1).rsqrt_().sqrt_().mul_(scaled).mul_(3)
 
 
 def _normed(kind: type[nn.Module], inputs: int, outputs: int, size: int) -> NormedConv:
@@ -97,17 +101,24 @@ class ConvAutoencoder(nn.Module):
             values = values + layer(values).relu_()
         return self.decode(self.rise(values).add_(skip).relu_()).relu_()
 
+    def _read_out(self, scans: Tensor, channels: slice) -> Tensor:
+        """Some channels of the head, as a matrix product: far quicker than its convolution."""
+        features = self._features(scans)
+        if is_intercepted(self.head):
+            return self.head(features)[:, channels]
+        filters = self.head.weight[:, channels]
+        bias = cast(Tensor, self.head.bias)[channels].repeat_interleave(filters[0, 0].numel())
+        cells = nn.functional.linear(features.movedim(1, -1), filters.flatten(1).T, bias)
+        voxels = cells.unflatten(-1, filters.shape[1:]).permute(0, 4, 1, 5, 2, 6, 3, 7)
+        return voxels.reshape(len(scans), -1, *scans.shape[2:])
+
     def forward(self, scans: Tensor) -> Tensor:
-        """The residual and the logit."""
-        return self.head(self._features(scans))
+        """Return the residual and the logit."""
+        return self._read_out(scans, slice(0, 2))
 
     def logits(self, scans: Tensor) -> Tensor:
-        """The logit alone; as a matrix product it is far quicker than a one-channel convolution."""
-        if is_intercepted(self.head):
-            return self(scans)[:, 1:]
-        cells = self._features(scans).movedim(1, -1) @ self.head.weight[:, 1].flatten(1)
-        voxels = cells.unflatten(-1, (2, 2, 2)).permute(0, 1, 4, 2, 5, 3, 6).reshape(scans.shape)
-        return voxels.add_(cast(Tensor, self.head.bias)[1])
+        """Return the logit alone."""
+        return self._read_out(scans, slice(1, 2))
 
 
 class DenseAutoencoder(nn.Module):
@@ -163,8 +174,3 @@ def build_network(architecture: str, config: NetworkConfig) -> Autoencoder:
     if architecture.endswith("cnn"):
         return ConvAutoencoder(orthogonal, config)
     return DenseAutoencoder(orthogonal)
-
-
-def compress(scans: Tensor) -> Tensor:
-    """Return the input of a version 1 network."""
-    return 3 * torch.asinh(scans.clamp(min=-8) / 3)

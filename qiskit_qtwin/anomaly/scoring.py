@@ -17,7 +17,7 @@ from ..nn.connector import is_intercepted
 from ..nn.training import seeded
 from .blocks import Box, by_block, pad_to_blocks
 from .calibration import Calibration
-from .networks import REACH, Autoencoder, compress_deviations
+from .networks import REACH, Autoencoder, compress
 
 __all__ = ["REACH", "Scorer", "Scores"]
 
@@ -107,9 +107,7 @@ class Scorer:
         return tuple(sides)
 
     def _network_input(self, deviation: np.ndarray) -> Tensor:
-        return compress_deviations(
-            torch.from_numpy(pad_to_blocks(deviation, 0, self._network.stride))
-        )
+        return compress(torch.from_numpy(pad_to_blocks(deviation, 0, self._network.stride)))
 
     def _central_logits(self, scan: Tensor) -> Tensor:
         networks = cast(list[Autoencoder], self.posterior.central_models())

@@ -13,7 +13,12 @@ from .networks import NetworkConfig
 from .scoring import Scorer, Scores
 
 VERSION_1_NETWORK = NetworkConfig(
-    fine_filters=16, fine_layers=0, coarse_filters=24, coarse_layers=2, decoder_kernel=3
+    fine_filters=16,
+    fine_layers=0,
+    coarse_filters=24,
+    coarse_layers=2,
+    decoder_kernel=3,
+    reads_grey=True,
 )
 _DARK = 0.6  # Of the way from the material's level to the air's.
 _WIDEST_CUT_PORE = 12

@@ -7,13 +7,16 @@ from scipy.spatial.transform import Rotation
 MAX_SIDE = 256
 
 
-def _smooth_noise(shape: tuple[int, ...], scale: float, rng: np.random.Generator) -> np.ndarray:
+def smooth_noise(
+    shape: tuple[int, ...], scale: float | np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return Gaussian noise of unit variance, blurred over ``scale`` voxels."""
     field = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), scale, mode="wrap")
     return field / field.std()
 
 
-def _part(grid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A rounded, wavy body with winding cooling channels; ``grid`` spans −1 to 1."""
+def wavy_body(grid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a rounded, wavy body with winding cooling channels; ``grid`` spans −1 to 1."""
     z, y, x = grid
     turned = np.einsum("ij,j...->i...", Rotation.random(rng=rng).as_matrix(), grid)
     radii, power = rng.uniform(0.85, 1.3, (3, 1, 1, 1)), rng.uniform(2, 5)
@@ -42,15 +45,15 @@ def _defect(rng: np.random.Generator) -> np.ndarray:
     )
     local[0] += (kind == 2) * rng.normal(0, 0.03) * local[2] ** 2
     distance = np.linalg.norm(local / radii[:, None, None, None], axis=0)
-    return distance < 1 + ragged * _smooth_noise(distance.shape, 1.5, rng)
+    return distance < 1 + ragged * smooth_noise(distance.shape, 1.5, rng)
 
 
 def _scan(side: int, defects: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     shape = (side,) * 3
     grid = np.indices(shape, np.float32) * (2 / (side - 1)) - 1
-    solid = _part(grid, rng)
+    solid = wavy_body(grid, rng)
     depth = ndimage.distance_transform_edt(np.pad(solid, 1, "edge"))[1:-1, 1:-1, 1:-1]
-    density, mask = solid * (1 + 0.012 * _smooth_noise(shape, 2.5, rng)), np.zeros(shape, bool)
+    density, mask = solid * (1 + 0.012 * smooth_noise(shape, 2.5, rng)), np.zeros(shape, bool)
     sites = np.argwhere(depth > 4)
     for site in rng.choice(sites, rng.poisson(defects * len(sites) / 16**3)):
         voxels = np.argwhere(_defect(rng)) + site - 10
@@ -64,7 +67,7 @@ def _scan(side: int, defects: float, rng: np.random.Generator) -> tuple[np.ndarr
     radius = np.hypot(grid[1] - rng.normal(0, 0.15), grid[2] - rng.normal(0, 0.15)) * side / 2
     rings = 0.03 * rng.standard_normal(2 * side) * (rng.random(2 * side) < 0.25)
     image = ndimage.gaussian_filter(density + np.interp(radius, range(2 * side), rings), 0.8)
-    image += rng.uniform(0.035, 0.05) * _smooth_noise(shape, 0.5, rng)
+    image += rng.uniform(0.035, 0.05) * smooth_noise(shape, 0.5, rng)
     grey = rng.uniform(8000, 12_000) + rng.uniform(25_000, 35_000) * image
     return grey.clip(0, 65_535).astype(np.uint16), mask
 

@@ -24,10 +24,26 @@ def _is_lone_volume(stock: Any, batch: Tensor, filters: Tensor) -> bool:
     )
 
 
+def _is_pointwise(stock: Any, batch: Tensor) -> bool:
+    """``conv3d`` would move the channels of such a batch first, and the next layer back again."""
+    return (
+        batch.ndim == 5
+        and stock.kernel_size == stock.stride == (1, 1, 1)
+        and stock.padding == (0, 0, 0)
+        and stock.groups == 1
+        and not stock.transposed
+        and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+        and batch.stride(1) == 1
+    )
+
+
 def convolve(
     stock: Any, batch: Tensor, filters: Tensor, bias: Tensor | None, output_size: Any = None
 ) -> Tensor:
     """What the torch convolution ``stock`` would give with these filters and this bias."""
+    if _is_pointwise(stock, batch):
+        rows = torch.nn.functional.linear(batch.movedim(1, -1), filters.flatten(1), bias)
+        return rows.movedim(-1, 1)
     if _is_lone_volume(stock, batch, filters):
         geometry = stock.padding, stock.stride, stock.dilation, stock.groups
         return torch.mkldnn_convolution(batch, filters, bias, *geometry)

@@ -1,0 +1,101 @@
+"""Calibrating a trained network on the blocks that it did not learn from."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from .blocks import BLOCK, by_block
+from .calibration import Calibration, alarm_level, fit_platt
+from .examples import Examples
+from .pieces import Piece
+from .scoring import Scorer
+
+FALSE_CALLS_PER_BLOCK = 0.02e-6 * BLOCK**3
+"""What a fit without masked defects aims for: a fifth of 0.1 in a million voxels."""
+_FEWEST_DEFECTIVE = 4
+# The share of defective blocks among those that the slope is fitted on, if none are real.
+_ASSUMED_SHARE = 0.1
+# A few hundred blocks say little about one in 10,000. Pure noise reaches this logit that often.
+_LEAST_ALARM_LEVEL = 2.0
+
+
+def _held_out_blocks(piece: Piece, logits: np.ndarray, mask: np.ndarray) -> pd.DataFrame:
+    """A row for each block, on the grid and on its shifts by half a block."""
+    counted = piece.inspected & ~piece.unsure
+    logits = np.where(counted, logits, -np.inf)
+    grids = []
+    for shift in product((0, BLOCK // 2), repeat=3):
+        box = tuple(slice(start, None) for start in shift)
+        highest = by_block(logits[box], np.max, -np.inf)
+        held = ~by_block(piece.trained[box], np.any, True) & np.isfinite(highest)
+        defective = by_block(mask[box], np.any, False)
+        grids.append(pd.DataFrame({"logit": highest[held], "defective": defective[held]}))
+    blocks = pd.concat(grids)
+    # The grids overlap, so all together weigh as much as one.
+    return blocks.assign(weight=len(grids[0]) / max(len(blocks), 1))
+
+
+def _fit_blocks(blocks: pd.DataFrame) -> Calibration:
+    return fit_platt(
+        logits=blocks.logit.to_numpy(float),
+        labels=blocks.defective.to_numpy(float),
+        weights=blocks.weight.to_numpy(),
+    )
+
+
+def _made_up_blocks(scorer: Scorer, pieces: list[Piece], examples: Examples) -> pd.DataFrame:
+    tables = []
+    for piece in pieces:
+        deviation = piece.deviation.copy()
+        mask = np.zeros_like(piece.mask)
+        examples.add_defects(deviation, mask, piece.inspected, math.ceil(mask.size / BLOCK**3 / 2))
+        tables.append(_held_out_blocks(piece, scorer.logits(deviation), mask))
+    return pd.concat(tables).query("defective")
+
+
+def calibrate(
+    scorer: Scorer, pieces: list[Piece], examples: Examples, rate: float | None, masked: bool
+) -> Calibration:
+    """Fit the map from a block's highest logit to its probability, and the threshold for a flag.
+
+    With enough masked defects this is Platt scaling. Otherwise made-up defects stand in, and unless
+    a ``rate`` is given, probability ½ is put where sound material raises ``FALSE_CALLS_PER_BLOCK``.
+
+    Args:
+        scorer: The trained network.
+        pieces: The training scans, with their held-out blocks.
+        examples: The source of made-up defects.
+        rate: The share of good blocks to flag, or None to flag from probability ½.
+        masked: Whether the user gave the masks, so that all else is known to be sound.
+
+    Raises:
+        ValueError: If no held-out voxel is sound.
+    """
+    scored = [(piece, scorer.logits(piece.deviation)) for piece in pieces]
+    if not masked:  # A porous material has no good block, but it has sound voxels between pores.
+        scored = [(piece, np.where(piece.mask, -np.inf, logits)) for piece, logits in scored]
+    blocks = pd.concat(
+        _held_out_blocks(piece, logits, piece.mask & masked) for piece, logits in scored
+    )
+    good = blocks[~blocks.defective]
+    if good.empty:
+        raise ValueError("No held-out block is free of defects, so nothing says what is normal.")
+
+    def level(share: float) -> float:
+        return alarm_level(good.logit.to_numpy(float), share, all_good=masked)
+
+    if blocks.weight[blocks.defective].sum() >= _FEWEST_DEFECTIVE:
+        calibration = _fit_blocks(blocks)
+    else:
+        bad = _made_up_blocks(scorer, pieces, examples)
+        odds = _ASSUMED_SHARE / (1 - _ASSUMED_SHARE)
+        bad = bad.assign(weight=odds * good.weight.sum() / max(len(bad), 1))
+        calibration = _fit_blocks(pd.concat([good[good.logit <= level(1e-3)], bad]))
+        if rate is None:
+            halfway = max(level(FALSE_CALLS_PER_BLOCK), _LEAST_ALARM_LEVEL)
+            return calibration._replace(intercept=-calibration.slope * halfway)
+    if rate is None:
+        return calibration
+    return calibration._replace(threshold=float(calibration.probability(np.array(level(rate)))))
