@@ -1,42 +1,82 @@
 """Spreading tiles over a Dask cluster."""
 
 import sys
+import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from .grey import GreyScale
-from .tiles import Tile, TileResult
+import numpy as np
 
-Job = tuple[Tile, str, Any]
-"""A tile, the name of its result, and its voxels."""
+from .tiles import TileResult
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+WORKERLESS_SECONDS = 60.0
+"""How long a cluster may be without workers, which is time enough to start or restart some."""
+_POLL_SECONDS = 0.5
 
 
-def on_cluster(
-    client: Any, score: Callable[..., TileResult], grey: GreyScale, jobs: Iterable[Job]
-) -> Iterator[tuple[Job, TileResult]]:
-    """Only a few tiles are in flight at once. Dask runs again those of a worker that dies."""
-    from dask import delayed
-    from distributed import as_completed
+class Job(NamedTuple):
+    """A tile's work: a function, and the voxels to call it on, which may be a Dask array."""
 
-    running: dict[Any, Job] = {}
-    jobs, finished = iter(jobs), as_completed()
+    inspect: Callable[[np.ndarray], TileResult]
+    voxels: np.ndarray
+
+
+def _result(client: "Client", future: "Future") -> TileResult:
+    from distributed import wait
+
+    last_seen = time.monotonic()
     while True:
-        for job in islice(jobs, max(2 * len(client.nthreads()) + 1 - len(running), 0)):
-            future = client.compute(
-                delayed(partial(score, grey=grey, tile=job[0]), pure=False)(job[2])
-            )
-            running[future] = job
-            finished.add(future)
-        if not running:
-            return
-        future = next(finished)
-        yield running.pop(future), future.result()
+        try:
+            wait(future, timeout=_POLL_SECONDS)
+        except TimeoutError:
+            if client.nthreads():
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > WORKERLESS_SECONDS:
+                raise ConnectionError(
+                    f"The Dask cluster has had no workers for {WORKERLESS_SECONDS:g} seconds. "
+                    "Start some and inspect again; a run with a folder resumes."
+                ) from None
+        else:
+            return future.result()
 
 
-def current_client() -> Any:
-    """The default client, if the user has made one."""
+def run_jobs(jobs: Iterable[Job | TileResult], client: "Client | None") -> Iterator[TileResult]:
+    """Yield each job's result in order, from this process or a cluster; pass on known results.
+
+    Only a few tiles are in flight at once. Dask runs again those of a worker that dies.
+
+    Raises:
+        ConnectionError: If the cluster has lost all its workers.
+    """
+    if client is None:
+        yield from (job.inspect(job.voxels) if isinstance(job, Job) else job for job in jobs)
+        return
+    from dask import delayed
+
+    pending: deque[Future | TileResult] = deque()
+
+    def oldest() -> TileResult:
+        first = pending.popleft()
+        return first if isinstance(first, TileResult) else _result(client, first)
+
+    for job in jobs:
+        if isinstance(job, Job):
+            pending.append(client.compute(delayed(job.inspect, pure=False)(job.voxels)))
+        else:
+            pending.append(job)
+        in_flight = sum(not isinstance(entry, TileResult) for entry in pending)
+        if in_flight > 2 * len(client.nthreads()) or isinstance(pending[0], TileResult):
+            yield oldest()
+    while pending:
+        yield oldest()
+
+
+def current_client() -> "Client | None":
+    """Return the default client, if the user has made one."""
     try:
         return sys.modules["distributed"].default_client()
     except (KeyError, ValueError):

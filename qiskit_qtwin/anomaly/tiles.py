@@ -1,37 +1,26 @@
 """Scoring a scan one tile at a time, so that it need not fit in memory."""
 
-import threading
-from dataclasses import dataclass, field
-from itertools import product
+import math
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ..nn import Posterior
-from ..nn.training import seeded
-from .air import apply_air
-from .blocks import Box, by_block, pad_to_blocks
-from .calibration import Calibration
-from .defects import find_parts
-from .grey import GreyScale
-from .networks import REACH, compress
+from .blocks import BLOCK, Box, by_block, grid_shape
+from .defects import LISTED, VOXEL, find_candidates
+from .scoring import REACH, Scorer
+from .segmentation.crop import WHOLE, Crop
 
-SIDE = 128
-# A draw borrows the model's parameters and torch's generator, so threads take turns.
-_drawing = threading.Lock()
+SIDE = 192
+"""The longest side of a tile. Larger ones waste less on their margins, and take more memory."""
 
 
 class Tile(NamedTuple):
-    """``core`` is a tile's own voxels; ``context`` adds those they depend on.
-
-    ``enclosed`` is the context's part of ``air.enclosed_cells``, given several tiles and air.
-    """
+    """``core`` is a tile's own voxels; ``context`` adds those that they depend on."""
 
     number: int
     core: Box
     context: Box
-    enclosed: np.ndarray | None = None
 
     @property
     def inner(self) -> Box:
@@ -42,59 +31,69 @@ class Tile(NamedTuple):
         )
 
 
-def tiles_of(shape: tuple[int, ...]) -> list[Tile]:
-    """Tiles that cover a scan. The network sees in each what it would see in one whole pass."""
-    axes = []
-    for size in shape:
-        starts = range(0, size, SIDE) if size > SIDE + 2 * REACH else [0]
-        cores = [
-            slice(start, stop) for start, stop in zip(starts, [*starts[1:], size], strict=True)
+class Tiling:
+    """Tiles of about equal size that cover a scan, with their corners on the grid of blocks."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._starts = []
+        sides = []
+        for size in shape:
+            count = max(math.ceil((size - 2 * REACH) / SIDE), 1)
+            starts = [math.ceil(size / BLOCK) * index // count * BLOCK for index in range(count)]
+            self._starts.append(starts)
+            sides.append(
+                [
+                    (slice(start, stop), slice(max(start - REACH, 0), min(stop + REACH, size)))
+                    for start, stop in pairwise([*starts, size])
+                ]
+            )
+        self.tiles = [
+            Tile(number, core=tuple(own for own, _ in axes), context=tuple(wide for _, wide in axes))
+            for number, axes in enumerate(product(*sides))
         ]
-        axes.append([(c, slice(max(c.start - REACH, 0), min(c.stop + REACH, size))) for c in cores])
-    return [Tile(n, *zip(*sides, strict=True)) for n, sides in enumerate(product(*axes))]
+
+    def tile_at(self, positions: np.ndarray) -> np.ndarray:
+        """Return the number of the tile at each row of z, y, x, or of the nearest."""
+        places = tuple(
+            np.searchsorted(starts, along, side="right") - 1
+            for starts, along in zip(self._starts, positions.T, strict=True)
+        )
+        return np.ravel_multi_index(places, [len(starts) for starts in self._starts])
 
 
 class TileResult(NamedTuple):
-    """A core's voxel scores; each draw's and their mean's highest logit by block; defect parts."""
+    """What was found in a tile's core.
 
-    scores: np.ndarray
+    Attributes:
+        scores: The probability of each voxel; None if it is 0 throughout, or is on disk already.
+        blocks: The highest probability and uncertainty in each block, shape (2, z, y, x).
+        candidates: ``VOXEL`` records, with positions in the whole scan.
+    """
+
+    scores: np.ndarray | None
     blocks: np.ndarray
-    parts: np.ndarray
+    candidates: np.ndarray
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """A posterior and its calibration. Every tile sees the same draws of the weights."""
+def empty_result(tile: Tile) -> TileResult:
+    """Return the result of a tile that holds none of the part."""
+    blocks = grid_shape([side.stop - side.start for side in tile.core])
+    return TileResult(None, np.zeros((2, *blocks), np.float32), np.empty(0, VOXEL))
 
-    posterior: Posterior
-    samples: int
-    calibration: Calibration = field(default_factory=Calibration)
 
-    def draws(self, scaled: np.ndarray, air: float, tile: Tile) -> np.ndarray:
-        """The voxel logits of the tile's core under each draw."""
-        # A mirror image would turn a surface just past the face into a crack.
-        scans = compress(torch.from_numpy(pad_to_blocks(scaled, 0)))[None, None]
-        count, real = self.posterior.count_draws(self.samples), tuple(map(slice, scaled.shape))
-        logits = np.empty((count, *scaled.shape), np.float32)
-        with _drawing, torch.no_grad():
-            for index in range(count):
-                with seeded(index), self.posterior.drawn(index) as network:
-                    logits[index] = network.logits(scans)[0, 0].numpy()[real]
-        apply_air(logits, scaled, air, tile.enclosed)
-        return logits[:, *tile.inner]
-
-    def mean_logits(self, scaled: np.ndarray, air: float) -> np.ndarray:
-        """The mean over the draws, for a whole scan in memory."""
-        logits = np.empty_like(scaled)
-        for tile in tiles_of(scaled.shape):
-            logits[tile.core] = self.draws(scaled[tile.context], air, tile).mean(axis=0)
-        return logits
-
-    def score(self, voxels: np.ndarray, grey: GreyScale, tile: Tile) -> TileResult:
-        """The result of a tile, from the voxels of its context."""
-        draws = self.draws(grey.apply(voxels), grey.air, tile)
-        mean = draws.mean(axis=0)
-        blocks = np.array([by_block(logits, np.max, -np.inf) for logits in (*draws, mean)])
-        scores = self.calibration.probability(mean)
-        parts = find_parts(scores, draws, self.calibration, [side.start for side in tile.core])
-        return TileResult(scores, blocks, parts)
+def inspect_tile(voxels: np.ndarray, *, scorer: Scorer, crop: Crop, tile: Tile) -> TileResult:
+    """Score a tile from the voxels of its context, and pick out those of its defects."""
+    voxels = crop.filled(voxels)
+    residual = crop.residual(voxels)
+    inspected = crop.inspected[WHOLE]
+    probability, uncertainty = scorer.score(
+        voxels, crop.in_noise_units(residual, inspected), inspected
+    )
+    if crop.voids.any():
+        np.copyto(probability, 1, where=crop.voids[WHOLE])
+    candidates = find_candidates(
+        crop, voxels, residual, (probability, uncertainty), tile.inner, min(LISTED, scorer.threshold)
+    )
+    candidates["position"] += np.array([side.start for side in tile.context], np.int32)
+    blocks = [by_block(values[tile.inner], np.max, 0) for values in (probability, uncertainty)]
+    return TileResult(probability[tile.inner], np.array(blocks, np.float32), candidates)

@@ -7,11 +7,41 @@ from typing import Self
 
 import numpy as np
 
+from ...linalg.jit import helper, kernel
 from ..blocks import Box
 
 WORD = 64
 _ONE, _LAST_BIT = np.uint64(1), np.uint64(WORD - 1)
 _WORDS_IN_CACHE = 1 << 16
+
+
+@helper
+def bit_count(word: np.uint64) -> int:
+    """Return how many bits of a word are set."""
+    count = 0
+    while word:  # The compiler turns this loop into one instruction.
+        word &= word - _ONE
+        count += 1
+    return count
+
+
+@kernel
+def _positions(words: np.ndarray, count: int, every: int) -> np.ndarray:
+    positions = np.empty((-(-count // every), 3), np.int32)
+    found, to_skip = 0, 0
+    for z in range(words.shape[0]):
+        for y in range(words.shape[1]):
+            for index in range(words.shape[2]):
+                word = words[z, y, index]
+                while word:
+                    if to_skip == 0:
+                        positions[found, 0], positions[found, 1] = z, y
+                        positions[found, 2] = index * WORD + bit_count(~word & (word - _ONE))
+                        found += 1
+                        to_skip = every
+                    to_skip -= 1
+                    word &= word - _ONE
+    return positions
 
 
 def _pack(voxels: np.ndarray) -> np.ndarray:
@@ -51,6 +81,13 @@ class BitMask:
         return cls(_pack(voxels), voxels.shape)
 
     @classmethod
+    def of_positions(cls, positions: np.ndarray, shape: tuple[int, ...]) -> Self:
+        """Return the mask of some voxels, each a row of z, y, x."""
+        voxels = np.zeros(shape, bool)
+        voxels[*positions.T] = True
+        return cls.of(voxels)
+
+    @classmethod
     def faces(cls, shape: tuple[int, ...]) -> Self:
         """Return the outermost layer of voxels."""
         mask = cls.empty(shape)
@@ -67,6 +104,14 @@ class BitMask:
         packed = self.words[box[0], box[1]].view(np.uint8)[..., start // 8 : -(-stop // 8)]
         voxels = np.unpackbits(packed, axis=-1, bitorder="little").view(bool)
         return np.ascontiguousarray(voxels[..., start % 8 : start % 8 + stop - start])
+
+    def cropped(self, box: Box) -> "BitMask":
+        """Return the mask within a box."""
+        return BitMask.of(self[box])
+
+    def positions(self, every: int = 1) -> np.ndarray:
+        """Return one in ``every`` set voxels in scan order, as rows of z, y, x."""
+        return _positions(self.words, self.count(), every)
 
     def at(self, voxels: np.ndarray) -> np.ndarray:
         """Return whether each voxel, a row of z, y, x, is set."""

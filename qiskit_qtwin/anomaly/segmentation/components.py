@@ -5,19 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from ...linalg.jit import helper, kernel
-from .bitmask import WORD, BitMask
+from .bitmask import WORD, BitMask, bit_count
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)
-
-
-@helper
-def _bit_count(word: np.uint64) -> int:
-    count = 0
-    while word:  # The compiler turns this loop into one instruction.
-        word &= word - _ONE
-        count += 1
-    return count
 
 
 @helper
@@ -33,7 +24,7 @@ def _count_in_row(row: np.ndarray, start: int, stop: int) -> int:
     count = 0
     if start < stop:
         for word in range(start // WORD, (stop - 1) // WORD + 1):
-            count += _bit_count(row[word] & _span(start, stop, word))
+            count += bit_count(row[word] & _span(start, stop, word))
     return count
 
 
@@ -44,7 +35,7 @@ def _find_runs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for row in range(len(rows)):
         count, carry = 0, np.uint64(0)
         for word in rows[row]:
-            count += _bit_count(word & ~((word << _ONE) | carry))
+            count += bit_count(word & ~((word << _ONE) | carry))
             carry = word >> np.uint64(WORD - 1)
         first[row + 1] = first[row] + count
     ends = np.empty(2 * first[-1], np.int32)
@@ -55,7 +46,7 @@ def _find_runs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             changes = word ^ ((word << _ONE) | carry)
             carry = word >> np.uint64(WORD - 1)
             while changes:
-                ends[found] = index * WORD + _bit_count(~changes & (changes - _ONE))
+                ends[found] = index * WORD + bit_count(~changes & (changes - _ONE))
                 changes &= changes - _ONE
                 found += 1
         if carry:
@@ -65,7 +56,8 @@ def _find_runs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @helper
-def _root(parent: np.ndarray, run: int) -> int:
+def find_root(parent: np.ndarray, run: int) -> int:
+    """Return the root of an element in a union-find forest, and shorten the path to it."""
     while parent[run] != run:
         parent[run] = parent[parent[run]]
         run = parent[run]
@@ -88,7 +80,7 @@ def _label_runs(first: np.ndarray, runs: np.ndarray, height: int, slack: int) ->
             own, other = first[row], first[earlier]
             while own < first[row + 1] and other < first[earlier + 1]:
                 if runs[own, 0] < runs[other, 1] + slack and runs[other, 0] < runs[own, 1] + slack:
-                    a, b = _root(parent, own), _root(parent, other)
+                    a, b = find_root(parent, own), find_root(parent, other)
                     parent[max(a, b)] = min(a, b)
                 if runs[own, 1] < runs[other, 1]:
                     own += 1

@@ -4,6 +4,7 @@ A ball is rolled through the air from outside the part. What it cannot reach is 
 pocket's shape tells a crack or a void from a fillet or a bore. Lengths are in voxels.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ _SMALL_BALL = 2.9
 _LARGE_BALL = 8.0
 _NARROWEST_BORE = 4.0
 _NARROWEST_SLOT = 4.6
-_SMALLEST_OPENING = 12
 # The voxel faces of a surface that slants at random add up to this many times its area.
 _STAIRCASE = 1.4
 
@@ -92,14 +92,14 @@ class _Pockets:
         self.is_necked = self.entrance_area < 0.5 * ball_section
 
 
-_OUTSIDE, _VOID, _DOUBTFUL = range(3)
+_OUTSIDE, _VOID, _DOUBTFUL, _SPECK = range(4)
 
 
 def _first_match(rules: list[tuple[np.ndarray, int]], otherwise: int) -> np.ndarray:
     return np.select([rule for rule, _ in rules], [verdict for _, verdict in rules], otherwise)
 
 
-def _judge_narrow(pockets: _Pockets, material_voxels: int) -> np.ndarray:
+def _judge_narrow(pockets: _Pockets, material_voxels: int, smallest: int) -> np.ndarray:
     """Judge what the small ball leaves: cracks, pinholes, and voids that are closed or cut."""
     has_mouth = pockets.mouth > 0
     through = pockets.entrances >= 2
@@ -111,9 +111,10 @@ def _judge_narrow(pockets: _Pockets, material_voxels: int) -> np.ndarray:
     rules = [
         (is_vast & (spans | (pockets.entrances >= 8)), _OUTSIDE),  # A fine lattice or a foam.
         (is_vast, _DOUBTFUL),  # A hollow part.
+        (~has_mouth & (pockets.volume < smallest), _SPECK),
         (~has_mouth & (pockets.cut == 0), _VOID),
         (~has_mouth & is_sliver, _OUTSIDE),  # Between the part and a face of the scan.
-        (has_mouth & (pockets.volume < _SMALLEST_OPENING), _OUTSIDE),  # Roughness.
+        (has_mouth & (pockets.volume < 1.5 * smallest), _OUTSIDE),  # Roughness.
         (has_mouth & (pockets.openness >= 0.45), _OUTSIDE),  # A concave edge.
         (is_bore & through & (has_mouth | spans), _OUTSIDE),
         (pockets.is_tube & through & (has_mouth | spans | is_bore), _DOUBTFUL),
@@ -140,16 +141,17 @@ def _judge_wide(pockets: _Pockets, material_voxels: int) -> np.ndarray:
     return _first_match(rules, otherwise=_OUTSIDE)
 
 
-def classify_air(air: BitMask, padding: BitMask) -> Air:
+def classify_air(air: BitMask, padding: BitMask, smallest: int) -> Air:
     """Split the air of a scan into what is outside the part, what is a defect and what may be.
 
     Args:
         air: Every voxel that is no material.
         padding: Those of them that were not reconstructed.
+        smallest: Specks of fewer voxels may be noise. They count as material, for the network.
     """
     voids, doubtful = BitMask.empty(air.shape), BitMask.empty(air.shape)
     material_voxels = int(np.prod(air.shape)) - air.count()
-    for radius, judge in ((_SMALL_BALL, _judge_narrow), (_LARGE_BALL, _judge_wide)):
+    for radius, judge in ((_SMALL_BALL, partial(_judge_narrow, smallest=smallest)), (_LARGE_BALL, _judge_wide)):
         if not air.any():
             break
         reached = _reachable(air, padding, radius, air if judge is _judge_wide else None)
@@ -157,5 +159,5 @@ def classify_air(air: BitMask, padding: BitMask) -> Air:
         verdicts = judge(pockets, material_voxels)
         voids |= pockets.components.mask(verdicts == _VOID)
         doubtful |= pockets.components.mask(verdicts == _DOUBTFUL)
-        air = air - voids - doubtful
+        air -= pockets.components.mask(verdicts != _OUTSIDE)
     return Air(outside=air, voids=voids, doubtful=doubtful)

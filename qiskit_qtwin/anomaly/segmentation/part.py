@@ -2,79 +2,85 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from ..blocks import Box
 from .bitmask import BitMask
 from .components import Components
+from .crop import Crop, GreyLevels, Material
 from .materials import dense_zone, real_phases, rim_width, solid_voxels, threshold_phases
 from .openings import Air, classify_air
-from .shading import CELL, add_cell_sums, fit_shading, subtract_shading
+from .shading import CELL, add_cell_sums, fit_shading
 from .slabs import Scan, as_grey, slabs_of
 from .survey import Survey, measure_blur, survey_scan
 
 _LOWEST_UNIT = 0.01
 """As a share of the contrast with air: in a scan without noise, less than this is not a defect."""
 _SMALLEST_UNINSPECTED = 64
-
-
-class Material(NamedTuple):
-    """One material of a part.
-
-    Attributes:
-        zone: Where it lies, with its defects.
-        shading: Its sound grey level in each cell of 4³ voxels.
-        unit: The standard deviation of the mean of 3³ sound voxels.
-    """
-
-    zone: BitMask
-    shading: np.ndarray
-    unit: float
+_SMALLEST_VOID = 8
+# At less than this many times the noise, larger specks cross the threshold by chance.
+_CLEAR_CONTRAST = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A segmented scan. Grey values are relative to ``survey.offset``.
+    """A segmented scan. Every mask but ``surface`` lies within the user's region.
 
     Attributes:
-        survey: The scan's levels and noise.
-        blur: The standard deviation of its point spread, in voxels.
-        air_level: The grey value of air, or NaN if the scan shows none.
+        levels: What its grey values mean.
         materials: Lightest first.
-        air: The air, by what it is taken for.
-        body: The material and its defects, within the user's region.
+        body: The material and its defects.
         inspected: The body less the blurred rim of its surfaces and interfaces.
-        uninspected: What is too thin to have anything but rim, or is hidden by NaN.
-        excluded_voxels: How much of the part is outside the user's region.
-        rim: The rim's width at the outer surface, in voxels.
+        voids: The air that is a defect.
+        doubtful: The openings that may be defects, or may be designed.
+        surface: The outside air that touches the part.
+        rim: The rim's width at that surface, in voxels.
+        uninspected: In each cell of 4³, the voxels that are all rim, or are hidden by NaN.
+        excluded_share: The share of the part that is outside the user's region.
     """
 
-    survey: Survey
-    blur: float
-    air_level: float
+    levels: GreyLevels
     materials: list[Material]
-    air: Air
     body: BitMask
     inspected: BitMask
-    uninspected: BitMask
-    excluded_voxels: int
+    voids: BitMask
+    doubtful: BitMask
+    surface: BitMask
     rim: float
+    uninspected: np.ndarray
+    excluded_share: float
 
-    def residual(self, voxels: np.ndarray, box: Box) -> np.ndarray:
-        """Return a box's grey values minus the local level of sound material; 0 off the part."""
-        grey = as_grey(voxels, self.survey.offset)
-        residual = np.zeros_like(grey)
-        first = np.array(
-            [side.indices(size)[0] for side, size in zip(box, self.body.shape, strict=True)]
-        )
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The scan's shape."""
+        return self.body.shape
+
+    @property
+    def grey_window(self) -> tuple[float, float]:
+        """Grey values to draw as black and as white, so that pores and inclusions both show."""
+        offset, dark, bright = self.levels[:3]
+        margin = max(0.3 * (bright - dark), 8 * self.materials[-1].unit)
+        return offset + dark, offset + bright + margin
+
+    def crop(self, box: Box) -> Crop:
+        """Return what is needed to score a box of three slices."""
+        bounds = [side.indices(size)[:2] for side, size in zip(box, self.shape, strict=True)]
+        first, last = np.array(bounds).T
         low = np.maximum(first // CELL - 1, 0)
-        cells = tuple(map(slice, low, (first + grey.shape) // CELL + 2))
-        for material in self.materials:
-            shading = np.ascontiguousarray(material.shading[cells])
-            subtract_shading(grey, shading, first - low * CELL, material.zone[box], residual)
-        return residual
+        cells = tuple(map(slice, low, last // CELL + 2))
+        return Crop(
+            levels=self.levels,
+            materials=[
+                Material(zone.cropped(box), shading[cells].copy(), unit)
+                for zone, shading, unit in self.materials
+            ],
+            first=first - low * CELL,
+            body=self.body.cropped(box),
+            inspected=self.inspected.cropped(box),
+            voids=self.voids.cropped(box),
+            doubtful=self.doubtful.cropped(box),
+        )
 
     def deviation(self, voxels: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
         """Return what the network sees of a box of the scan.
@@ -84,17 +90,11 @@ class Part:
             box: Three slices.
 
         Returns:
-            The residual in units of its material's noise, negative in a pore and 0 where nothing
-            is inspected; and whether each voxel is inspected.
+            The grey value less that of sound material, in units of that material's noise and 0
+            where nothing is inspected; and whether each voxel is inspected.
         """
-        inspected = self.inspected[box]
-        deviation = self.residual(voxels, box)
-        deviation *= inspected
-        deviation /= np.float32(self.materials[0].unit)
-        for material in self.materials[1:]:
-            ratio = np.float32(self.materials[0].unit / material.unit)
-            np.multiply(deviation, ratio, out=deviation, where=material.zone[box])
-        return deviation, inspected
+        crop, inspected = self.crop(box), self.inspected[box]
+        return crop.in_noise_units(crop.residual(crop.filled(voxels)), inspected), inspected
 
 
 def _read_region(region: Scan) -> BitMask:
@@ -178,10 +178,12 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     hidden = not_finite
     if not_finite.any():
         hidden = not_finite & (solid | not_finite).eroded(1) & solid.dilated(8).eroded(8)
-    air = classify_air(~(solid | hidden), padding)
+    is_clear = levels[0] - dark > _CLEAR_CONTRAST * survey.noise
+    air = classify_air(~(solid | hidden), padding, _SMALLEST_VOID * (1 if is_clear else 8))
     hidden |= not_finite - air.outside
     air = Air(air.outside, air.voids - hidden, air.doubtful - hidden)
     whole = ~air.outside
+    surface = whole.dilated(1) - whole - padding
     del solid, padding, not_finite
 
     def rim(step: float, level: float) -> float:
@@ -208,15 +210,23 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         raise ValueError("The region holds none of the part. Is it the mask of another scan?")
     # At a square corner, the rim is √3 times as deep as on a flat face.
     thin = Components(body - air.doubtful - air.voids - inspected.dilated(2 * surface_rim + 2))
+    uninspected = thin.mask(thin.sizes >= _SMALLEST_UNINSPECTED) | (hidden & body)
     return Part(
-        survey=survey,
-        blur=blur,
-        air_level=air_level,
+        levels=GreyLevels(
+            offset=survey.offset,
+            dark=dark,
+            bright=zone_levels[-1],
+            shows_air=air_level == dark,
+            padding=survey.padding,
+            blur=blur,
+        ),
         materials=materials,
-        air=air,
         body=body,
         inspected=inspected & body,
-        uninspected=thin.mask(thin.sizes >= _SMALLEST_UNINSPECTED) | (hidden & body),
-        excluded_voxels=whole.count() - body.count(),
+        voids=air.voids & body,
+        doubtful=air.doubtful & body,
+        surface=surface,
         rim=surface_rim,
+        uninspected=uninspected.cell_counts(),
+        excluded_share=1 - body.count() / whole.count(),
     )

@@ -189,14 +189,13 @@ def measure_blur(survey: Survey, levels: list[float]) -> float:
     blurs = []
     for low, high in pairwise(levels):
         halfway = np.abs(survey.means - (low + high) / 2) < 0.1 * (high - low)
-        if halfway.sum() >= 20:
-            # Steeper slopes belong to higher steps that pass through this level.
-            slope = np.quantile(survey.slopes[halfway], 0.25) / (high - low)
+        slopes = survey.slopes[halfway] / (high - low)
+        slopes = slopes[slopes < 0.48]  # Steeper ones belong to higher steps through this level.
+        if len(slopes) >= 20:
             # A slanted surface is smoothed by the cube's width too.
-            variance = special.ndtri(0.5 + min(slope, 0.49)) ** -2 - 0.2
-            blurs.append((halfway.sum(), np.sqrt(np.clip(variance, 0.25, 9))))
-    most = max((count for count, _ in blurs), default=0)
-    return float(max((blur for count, blur in blurs if count > most / 4), default=USUAL_BLUR))
+            variance = special.ndtri(0.5 + np.median(slopes)) ** -2 - 0.15
+            blurs.append((len(slopes), np.sqrt(np.clip(variance, 0.25, 9))))
+    return float(max(blurs, default=(0, USUAL_BLUR))[1])
 
 
 def survey_scan(scan: Scan) -> Survey:

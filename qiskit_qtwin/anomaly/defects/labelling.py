@@ -1,0 +1,188 @@
+"""Which voxels make one defect: touching pores are split, and a crack's fragments are joined."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ...linalg.jit import kernel
+from ..segmentation.components import find_root
+from .candidates import CORE, DOUBTFUL, VOID
+from .moments import group_maximum, principal_spreads
+from .sparse import FORWARD, NEIGHBOURS, VoxelIndex, row_of, steps_within
+
+# A pore is its own if its middle lies this much deeper inside the outline than its neck does.
+_NECK_VOXELS = 0.7
+_NECK_SHARE = 0.12
+# Darkness counts as depth, so that small pores part at the grey ridge between them.
+_DEPTH_OF_AIR = 2.5
+_SLENDER = 2.5  # The ratio of longest to shortest axis from which a piece is no round pore.
+_THIN = 2.5  # The greatest depth inside a crack that may come in fragments, in voxels.
+_FAINT = 4.5  # A peak of fewer noise units may be noise on the flank of a stronger defect.
+
+
+class Labelling(NamedTuple):
+    """The defects among some voxels.
+
+    Attributes:
+        labels: For each voxel, its defect from 0 on.
+        is_core: Whether it is within that defect's outline, and not in its skirt.
+        depth: Its distance to the nearest voxel that is no core.
+        clusters: For each defect, a number that it shares with all that it touches.
+    """
+
+    labels: np.ndarray
+    is_core: np.ndarray
+    depth: np.ndarray
+    clusters: np.ndarray
+
+
+@kernel
+def _chamfer_depth(
+    index: VoxelIndex, is_core: np.ndarray, shifts: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    depth = np.where(is_core, np.float32(np.inf), np.float32(0))
+    for direction in (1, -1):
+        for visit in range(len(depth)):
+            row = visit if direction == 1 else len(depth) - 1 - visit
+            if depth[row] > 1:
+                for step in range(len(shifts)):
+                    other = row_of(index, index.keys[row] - direction * shifts[step])
+                    depth[row] = min(depth[row], lengths[step] + (depth[other] if other >= 0 else 0))
+    return depth
+
+
+@kernel
+def _flood(
+    index: VoxelIndex, order: np.ndarray, height: np.ndarray, bright: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """Return each core voxel's summit, going down from the highest; low summits are merged."""
+    summit = np.full(len(height), -1, np.int32)
+    met = np.empty(len(shifts), np.int64)
+    for row in order:
+        count, highest = 0, -1
+        for shift in shifts:
+            other = row_of(index, index.keys[row] + shift)
+            if other >= 0 and summit[other] >= 0 and bright[other] == bright[row]:
+                met[count] = other
+                count += 1
+                if highest < 0 or height[other] > height[highest]:
+                    highest = other
+        summit[row] = row if highest < 0 else find_root(summit, highest)
+        for other in met[:count]:
+            if summit[other] == summit[row]:
+                continue
+            high, low = find_root(summit, row), find_root(summit, other)
+            if height[low] > height[high]:
+                high, low = low, high
+            if height[low] - height[row] < max(_NECK_VOXELS, _NECK_SHARE * height[low]):
+                summit[low] = high
+    for row in order:
+        summit[row] = find_root(summit, row)
+    return summit
+
+
+@kernel
+def _label_skirts(
+    index: VoxelIndex, labels: np.ndarray, is_core: np.ndarray, shifts: np.ndarray
+) -> None:
+    """Give each voxel of a skirt the label of the nearest core voxel."""
+    for row in range(len(labels)):
+        if not is_core[row]:
+            for shift in shifts:
+                other = row_of(index, index.keys[row] + shift)
+                if other >= 0 and is_core[other]:
+                    labels[row] = labels[other]
+                    break
+
+
+@kernel
+def _contacts(
+    index: VoxelIndex, labels: np.ndarray, is_core: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """Return a row for each voxel face between two pieces: their labels, and if cores meet."""
+    found = []
+    for row in range(len(labels)):
+        for shift in shifts:
+            other = row_of(index, index.keys[row] + shift)
+            if other >= 0 and labels[other] != labels[row] and min(labels[other], labels[row]) >= 0:
+                found.append((labels[row], labels[other], is_core[row] and is_core[other]))
+    contacts = np.empty((len(found), 3), np.int64)
+    for number, (first, second, cores_meet) in enumerate(found):
+        contacts[number] = min(first, second), max(first, second), np.int32(cores_meet)
+    return contacts
+
+
+def _connected(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
+    return sparse.csgraph.connected_components(links, directed=False)[1]
+
+
+def _split_at_necks(
+    voxels: np.ndarray, index: VoxelIndex, is_core: np.ndarray, depth: np.ndarray, skirt: float
+) -> np.ndarray:
+    """Return each voxel's piece, from a watershed; −1 for a skirt whose core is not listed."""
+    darkness = np.abs(voxels["residual"]) / np.maximum(voxels["contrast"], 1e-30)
+    height = depth + np.float32(_DEPTH_OF_AIR) * np.minimum(darkness, 1)
+    rows = np.flatnonzero(is_core)
+    order = rows[np.argsort(-height[rows], kind="stable")]
+    summits = _flood(index, order, height, is_bright(voxels), NEIGHBOURS @ index.strides)
+    numbers = np.cumsum(summits == np.arange(len(summits)), dtype=np.int32) - 1
+    labels = np.where(is_core, numbers[summits], np.int32(-1))
+    _label_skirts(index, labels, is_core, steps_within(skirt) @ index.strides)
+    return labels
+
+
+def is_bright(voxels: np.ndarray) -> np.ndarray:
+    """Return whether each voxel is denser than the material around it."""
+    return (voxels["signal"] > 0) & (voxels["flags"] & (VOID | DOUBTFUL) == 0)
+
+
+def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labelling:
+    """Group ``VOXEL`` records into defects.
+
+    Args:
+        voxels: In scan order.
+        index: Their index.
+        skirt: How far from a core its skirt reaches, in voxels.
+    """
+    is_core = voxels["flags"] & CORE != 0
+    lengths = np.linalg.norm(FORWARD, axis=1).astype(np.float32)
+    depth = _chamfer_depth(index, is_core, FORWARD @ index.strides, lengths)
+    pieces = _split_at_necks(voxels, index, is_core, depth, skirt)
+    count = int(pieces.max()) + 1
+
+    contacts = _contacts(index, pieces, is_core, FORWARD[:3] @ index.strides)
+    pairs, pair_of = np.unique(contacts[:, 0] * count + contacts[:, 1], return_inverse=True)
+    first, second = np.divmod(pairs, count)
+    neck_area = np.bincount(pair_of, contacts[:, 2], len(pairs))
+
+    cores, labels = voxels[is_core], pieces[is_core]
+    sizes = np.bincount(labels)
+    spreads = principal_spreads(cores["position"], labels, count, np.eye(3))[1]
+    slender = (spreads[:, 2] > _SLENDER * spreads[:, 0]) & (spreads[:, 2] > 1.5)
+    thin = group_maximum(depth[is_core], labels, count) <= _THIN
+    bright = np.bincount(labels, is_bright(cores)) > 0
+    peak = group_maximum(np.abs(cores["signal"]), labels, count)
+    is_air = np.bincount(labels, cores["flags"] & (VOID | DOUBTFUL)) > 0
+
+    alike = bright[first] == bright[second]
+    either_slender = slender[first] | slender[second]
+    section = np.pi * (3 * np.minimum(sizes[first], sizes[second]) / (4 * np.pi)) ** (2 / 3)
+    no_neck = (neck_area > 1.3 * section) | ((neck_area > 0) & either_slender)
+    fragments = either_slender & thin[first] & thin[second]
+    weaker = np.where(peak[first] < peak[second], first, second)
+    is_noise = (peak[weaker] < _FAINT) & ~is_air[weaker]
+    joined = (alike & (no_neck | fragments)) | is_noise
+    defects = _connected(count, first[joined], second[joined])
+
+    # Noise of the other sign is part of a defect's skirt, and not of its outline.
+    strongest = group_maximum(peak, defects, defects.max() + 1)
+    defect_is_bright = np.bincount(defects, bright & (peak == strongest[defects])) > 0
+    is_core &= (bright == defect_is_bright[defects])[pieces]
+    return Labelling(
+        labels=np.where(pieces >= 0, defects[pieces], -1),
+        is_core=is_core,
+        depth=depth,
+        clusters=_connected(len(strongest), defects[first], defects[second]),
+    )

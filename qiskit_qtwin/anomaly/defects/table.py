@@ -1,0 +1,105 @@
+"""The table of defects that an inspection returns."""
+
+import numpy as np
+import pandas as pd
+
+from ...io.volumes import Geometry
+from ..segmentation import Part
+from .distances import neighbour_distances, surface_distances
+from .measuring import Measured
+from .volumes import defect_volumes
+
+_SURE = 0.9
+_STEADY = 0.1
+_UNDECIDED = 0.5
+_FLAT = 2.0  # A crack's width over its thickness, as blurred.
+_FLAT_IF_CUT = 3.5  # The cap that a face of the scan cuts off a round pore is flat too.
+# Width over mean thickness, which also tells a bent sheet: 3.1 for a tube and 4.7 for a ball.
+_SHEET = 12.0
+# The outermost voxels' centres fall short of a defect's two ends by about this much in all.
+_ENDS = 0.4
+_BOX = [f"{axis}_{end}" for axis in "zyx" for end in ("start", "stop")]
+
+
+def unit_metric(geometry: Geometry) -> np.ndarray:
+    """Return the steps along the array's axes, scaled so that a voxel has volume 1."""
+    volume = geometry.voxel_volume
+    return np.eye(3) if volume is None else np.array(geometry.steps, float) / np.cbrt(volume)
+
+
+def _kinds(rows: pd.DataFrame, is_cut: np.ndarray) -> np.ndarray:
+    is_flat = rows.middle_spread > np.where(is_cut, _FLAT_IF_CUT, _FLAT) * rows.least_spread
+    thickness = 2 * rows.core_voxels / rows.area
+    is_sheet = rows.core_voxels > _SHEET * thickness**2 * (rows.chord + 1)
+    return np.select([rows.bright, is_flat | is_sheet], ["inclusion", "crack"], "pore")
+
+
+def defect_table(
+    measured: Measured, part: Part, geometry: Geometry, threshold: float
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the defects, flagged ones first and then the longest; and each measured row's number.
+
+    Args:
+        measured: Every finding of the scan.
+        part: Its segmentation.
+        geometry: Its voxel size. Without one, the columns in millimetres are NaN.
+        threshold: The probability from which a finding is flagged.
+    """
+    rows, outlines = measured
+    metric = unit_metric(geometry)
+    starts = np.r_[0, rows.outline_points.cumsum()].astype(np.int64)
+    boxes = rows[_BOX].to_numpy()
+    is_cut = (boxes[:, ::2] == 0).any(axis=1) | (boxes[:, 1::2] == part.shape).any(axis=1)
+    kinds = _kinds(rows, is_cut)
+
+    volume = defect_volumes(rows, part.levels.blur, part.levels.shows_air)
+    diameter = np.cbrt(6 * volume / np.pi)
+    core = rows.core_voxels.to_numpy()
+    is_round = (rows.most_spread < 1.6 * rows.least_spread).to_numpy()
+    # Blur swells the outline of a small pore, by as much as it holds more than the pore's volume.
+    swelling = np.where(is_round & (diameter < 5 * part.levels.blur), np.cbrt(core / volume), 1)
+    length = np.maximum((rows.chord.to_numpy() + _ENDS) / np.maximum(swelling, 1), diameter)
+    enclosed = np.where(kinds == "crack", np.minimum(volume, core), core)
+    sphericity = np.minimum(np.cbrt(36 * np.pi * enclosed**2) / rows.area.to_numpy(), 1)
+
+    to_surface = surface_distances(outlines, starts, part.surface, metric)
+    # A crack that is seen up to the rim, where nothing thin can be seen, goes on through it.
+    reach = np.where(kinds == "crack", part.rim + 0.5, 1.5) * np.linalg.norm(metric, axis=1).max()
+    is_open = to_surface <= reach
+    distances = {
+        "surface_distance": np.where(is_open, 0, to_surface - 1),
+        "neighbour_distance": np.maximum(neighbour_distances(outlines, starts, metric) - 1, 0),
+    }
+
+    # A round cavity that opens only to the scan's edge or to other pores is no bore.
+    in_doubt = (rows.doubtful_share > rows.void_share).to_numpy()
+    is_void = np.where(in_doubt, is_round & ~is_open & is_cut, rows.void_share > 0)
+    in_doubt = in_doubt & ~is_void
+    probability = np.select([is_void, in_doubt], [1, _UNDECIDED], rows.probability)
+    uncertainty = np.where(is_void | in_doubt, 0, rows.uncertainty)
+
+    voxel_mm3 = geometry.voxel_volume or np.nan
+    spacing = geometry.spacing or (np.nan,) * 3
+    lengths = {"diameter": diameter, "length": length, **distances}
+    table = pd.DataFrame(
+        {
+            "kind": kinds,
+            **{axis: rows[axis] for axis in "zyx"},
+            **{f"{axis}_mm": rows[axis] * size for axis, size in zip("zyx", spacing, strict=True)},
+            "volume_mm3": volume * voxel_mm3,
+            **{f"{name}_mm": value * np.cbrt(voxel_mm3) for name, value in lengths.items()},
+            "voxels": volume,
+            **{f"{name}_voxels": value for name, value in lengths.items()},
+            "sphericity": sphericity,
+            "open": is_open,
+            "cut": is_cut,
+            **{name: rows[name] for name in _BOX},
+            "probability": probability,
+            "uncertainty": uncertainty,
+            "flagged": (probability >= threshold) & ~in_doubt,
+            "review": (probability < max(_SURE, threshold)) | (uncertainty > _STEADY),
+        }
+    )
+    order = np.lexsort((table.x, table.y, table.z, -length.round(3), ~table.flagged))
+    numbers = np.argsort(order) + 1
+    return table.iloc[order].set_axis(pd.RangeIndex(1, len(table) + 1, name="defect")), numbers

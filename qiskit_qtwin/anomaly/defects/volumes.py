@@ -1,0 +1,68 @@
+"""A defect's volume from its grey values.
+
+Blur moves grey about but keeps its sum. So the grey missing from a pore and its skirt, over the
+contrast of one voxel, is the pore's volume in voxels, however small the pore is.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+_SMOOTHING_VARIANCE = 0.5  # Of the (1, 2, 1)/4 filter under which outlines are drawn.
+_FILLED = 0.85  # A plateau under this share of the air's contrast is not empty.
+_FAINT = 0.6  # So is a smaller pore, if its deficit would empty less than this share of it.
+
+
+def _deblurred(core_voxels: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the volume of the ball whose outline at half its peak holds this many voxels.
+
+    The second result says whether the outline is clearly wider than that of a point.
+    """
+    sigma = np.sqrt(blur**2 + _SMOOTHING_VARIANCE)
+    radii = np.geomspace(0.8, 12, 24)[:, None]  # In units of σ, as are the next two.
+    distances = np.linspace(0.6, 1.6, 12) * np.maximum(radii, 1.2)
+    inner, outer = radii - distances, radii + distances
+    normal = stats.norm
+    profile = normal.cdf(inner) - normal.sf(outer)
+    profile -= (normal.pdf(inner) - normal.pdf(outer)) / distances
+    peaks = stats.chi.cdf(radii, 3)
+    outlines = np.array(
+        [np.interp(-0.5, -row, at) for row, at in zip(profile / peaks, distances, strict=True)]
+    )
+    seen = np.cbrt(3 * core_voxels / (4 * np.pi)) / sigma
+    return core_voxels * np.interp(seen, outlines, radii[:, 0] / outlines) ** 3, seen > 1.7
+
+
+def defect_volumes(measured: pd.DataFrame, blur: float, shows_air: bool) -> np.ndarray:
+    """Return each defect's volume in voxels.
+
+    An inclusion or a filled pore has a contrast of its own. That is read off its middle if it is
+    wide enough; if not, its volume comes from its outline, corrected for the blur.
+
+    Args:
+        measured: The table of ``measure_defects``, for the whole scan.
+        blur: The point spread's standard deviation, in voxels.
+        shows_air: If not, the darkest pores are taken to be empty.
+    """
+    deficit, plateau, contrast = (
+        measured[name].to_numpy() for name in ("deficit", "plateau", "contrast")
+    )
+    dark = ~measured.bright.to_numpy()
+    has_plateau = plateau > 0
+    by_outline, is_resolved = _deblurred(measured.core_voxels.to_numpy(), blur)
+    by_own_contrast = np.where(has_plateau, deficit / np.where(has_plateau, plateau, 1), by_outline)
+    if not shows_air:
+        if (dark & has_plateau).any():
+            contrast = np.full(len(dark), np.quantile(plateau[dark & has_plateau], 0.9))
+        elif (known := dark & is_resolved).any():
+            contrast = np.maximum(contrast, np.median(deficit[known] / by_outline[known]))
+    if_empty = deficit / np.maximum(contrast, 1e-30)
+
+    # A thin crack looks the same whether it is faint or narrow, and is taken to be empty.
+    is_thick = is_resolved & (measured.least_spread > 0.6 * measured.most_spread).to_numpy()
+    is_filled = np.where(
+        has_plateau, plateau < _FILLED * contrast, is_thick & (if_empty < _FAINT * by_outline)
+    )
+    volumes = np.where(dark & ~is_filled, if_empty, by_own_contrast)
+    # Noise can cancel the deficit of a very faint finding.
+    return np.where(volumes > 0, volumes, by_outline)
