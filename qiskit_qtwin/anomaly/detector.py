@@ -1,10 +1,7 @@
 """The estimator that finds defects in 3D scans."""
 
-import math
-import tempfile
 import uuid
-import weakref
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -25,18 +22,19 @@ from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
 from .calibration import Calibration
+from .cluster import current_client
 from .examples import Examples
 from .fitting import METHODS, build_posterior, train_posterior
 from .grey import measure_grey
 from .held_out import calibrate
-from .inspection import Inspection, inspect_volume
+from .inspection import Inspection
 from .networks import ARCHITECTURES, NetworkConfig
 from .pieces import cut_pieces
+from .pipeline import Pipeline
 from .scoring import Scorer
 from .simulated import replayed_pieces
 from .version1 import VERSION_1_NETWORK, Version1Scorer
 
-_SCORES_IN_MEMORY = 1 << 26
 PRETRAINED_FILE = Path(__file__).with_name("pretrained.qtwin")
 _FULL_STEPS = 9000
 _ADAPTING_STEPS = 1500
@@ -48,7 +46,7 @@ _COUNT = Interval(Integral, 1, None, closed="left")
 
 def _one_volume(given: Any, what: str) -> Any:
     if isinstance(given, str | PathLike):
-        return open_volume(given, labels=what == "mask")
+        return open_volume(given, labels=what != "scan")
     volume = given if hasattr(given, "shape") and not torch.is_tensor(given) else np.asarray(given)
     check_volume(tuple(volume.shape), volume.dtype, f"The {what}")
     return volume
@@ -194,45 +192,54 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         volume: Any,
         *,
         spacing: tuple[float, float, float] | None = None,
+        region: Any = None,
         folder: str | PathLike[str] | None = None,
         client: Any = None,
     ) -> Inspection:
-        """Find the defects of a scan of any size.
+        """Find and measure the defects of a scan of any size.
 
         Args:
-            volume: An array in the order z, y, x, a Dask array, a ``Volume`` or a path.
+            volume: An array in the order z, y, x, a Dask array, a ``Volume`` or a path. Voxels that
+                are NaN count as not reconstructed.
             spacing: The voxel size in millimetres, in place of the file's.
-            folder: Where to keep ``scores.nrrd`` and each finished tile, so that a rerun resumes.
+            region: A mask of the same kinds, non-zero where the part is to be inspected.
+            folder: Where to write ``scores.nrrd`` and ``labels.nrrd``. A run that was interrupted
+                resumes from it.
             client: A ``dask.distributed.Client`` to work on. A Dask array uses the current one.
 
+        Returns:
+            The defects, their labels and scores, and how much of the part was inspected.
+
         Raises:
-            ValueError: If the scan is constant, not finite or not 3D.
+            ValueError: If the scan is constant or not 3D, or the region does not fit it.
+            FileExistsError: If a result would replace a file that no inspection wrote.
+            ConnectionError: If the cluster loses all its workers.
         """
         check_is_fitted(self)
         scan = _one_volume(volume, "scan")
+        if region is not None:
+            region = align_mask(_one_volume(region, "region"), scan)
         geometry = getattr(scan, "geometry", Geometry())
         if spacing is not None:
-            geometry = Geometry(tuple(spacing), geometry.origin, geometry.axes)
-        scratch = None
-        if folder is None and math.prod(scan.shape) > _SCORES_IN_MEMORY:
-            folder = (scratch := tempfile.TemporaryDirectory(prefix="qtwin-")).name
-        if folder is not None:
-            (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
-        # Only tiles kept in a folder need the model's name.
-        name = model_checksum(*self._parts()) if folder else ""
-        if not self.engine.exact:
-            if client:
-                raise ValueError("A run on a backend cannot also be spread over a Dask cluster.")
-            # No tile of an exact run, a rehearsal included, may pass for a measured one.
-            name, client = uuid.uuid4().hex, False
-        scorer = Scorer(self.posterior_, self.samples, self.calibration_)
+            geometry = replace(geometry, spacing=tuple(spacing))
+        if not self.engine.exact and client:
+            raise ValueError("A run on a backend cannot also be spread over a Dask cluster.")
+        if self.engine.exact and client is None and hasattr(scan, "dask"):
+            client = current_client()
         with progress_bars(self.verbose) as stages:
-            found = inspect_volume(
-                scorer, name, scan, geometry, folder, client, stages("Inspecting")
+            pipeline = Pipeline(
+                scorer=self.scorer(scan),
+                scan=scan,
+                geometry=geometry,
+                region=region,
+                client=client,
+                progress=stages("Inspecting"),
             )
-        if scratch:
-            weakref.finalize(found.voxel_scores, scratch.cleanup)
-        return found
+            if folder is None or self.engine.planning:
+                return pipeline.run()
+            # No tile of an exact run may pass for a measured one, nor the reverse.
+            name = model_checksum(*self._parts()) if self.engine.exact else uuid.uuid4().hex
+            return pipeline.run_in_folder(Path(folder), name)
 
     def scorer(self, volume: Volume | np.ndarray) -> Scorer:
         """Return what scores the tiles of this scan. It can be sent to another process."""

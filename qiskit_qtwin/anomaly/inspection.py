@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..io.volumes import Geometry, RawFile, Volume
 from .blocks import Box
+from .grey import GreyScale
 from .segmentation.shading import CELL
 
 __all__ = ["CELL", "LABELS", "SCORES", "Inspection"]
@@ -40,6 +41,7 @@ class Inspection:
         uninspected: How many of those are in walls too thin to inspect, or are hidden by NaN.
         excluded_share: The share of the part that lies outside the region to inspect. Every other
             figure is for the part within that region.
+        grey: The level and the noise of the lightest material.
         grey_window: The grey values to draw as black and as white.
     """
 
@@ -54,6 +56,7 @@ class Inspection:
     material: np.ndarray
     uninspected: np.ndarray
     excluded_share: float
+    grey: GreyScale
     grey_window: tuple[float, float]
 
     @property

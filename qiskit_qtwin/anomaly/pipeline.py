@@ -74,7 +74,9 @@ class Pipeline:
             found = self._inspect(work, saved)
         return found.moved_to(folder)
 
-    def _jobs(self, part: Part, tiling: Tiling, saved: SavedTiles | None) -> Iterator[Job | TileResult]:
+    def _jobs(
+        self, part: Part, tiling: Tiling, saved: SavedTiles | None
+    ) -> Iterator[Job | TileResult]:
         for tile in tiling.tiles:
             if not part.body[tile.core].any():
                 yield empty_result(tile)
@@ -83,7 +85,9 @@ class Pipeline:
             if not (self.client and hasattr(voxels, "dask")):
                 voxels = np.ascontiguousarray(voxels)
             known = saved.load(tile, voxels) if saved else None
-            yield known or Job(partial(inspect_tile, scorer=self.scorer, crop=crop, tile=tile), voxels)
+            yield known or Job(
+                partial(inspect_tile, scorer=self.scorer, crop=crop, tile=tile), voxels
+            )
 
     def _inspect(self, folder: Path | None, saved: SavedTiles | None) -> Inspection:
         shape, threshold = tuple(self.scan.shape), self.scorer.threshold
@@ -92,7 +96,9 @@ class Pipeline:
         collector = DefectCollector(part, self.geometry, min(LISTED, threshold), tiling.tile_at)
         if saved:
             saved.start(part)
-        scores = _Output(folder and folder / SCORES, shape, np.uint8 if folder else np.float32, self.geometry)
+        scores = _Output(
+            folder and folder / SCORES, shape, np.uint8 if folder else np.float32, self.geometry
+        )
         blocks = np.zeros((2, *grid_shape(shape)), np.float32)
         results = run_jobs(self._jobs(part, tiling, saved), self.client)
         for tile, result in zip(tiling.tiles, results, strict=True):
@@ -116,7 +122,9 @@ class Pipeline:
         probability, uncertainty = blocks
         return Inspection(
             defects=defects,
-            labels=labels_on_disk(folder, shape, label_type, self.geometry) if folder else labels.array,
+            labels=labels_on_disk(folder, shape, label_type, self.geometry)
+            if folder
+            else labels.array,
             voxel_scores=scores_on_disk(folder, shape, self.geometry) if folder else scores.array,
             probability=probability,
             uncertainty=uncertainty,
@@ -126,6 +134,7 @@ class Pipeline:
             material=part.body.cell_counts(),
             uninspected=part.uninspected,
             excluded_share=part.excluded_share,
+            grey=part.grey,
             grey_window=part.grey_window,
         )
 

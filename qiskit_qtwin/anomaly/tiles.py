@@ -48,7 +48,9 @@ class Tiling:
                 ]
             )
         self.tiles = [
-            Tile(number, core=tuple(own for own, _ in axes), context=tuple(wide for _, wide in axes))
+            Tile(
+                number, core=tuple(own for own, _ in axes), context=tuple(wide for _, wide in axes)
+            )
             for number, axes in enumerate(product(*sides))
         ]
 
@@ -92,7 +94,12 @@ def inspect_tile(voxels: np.ndarray, *, scorer: Scorer, crop: Crop, tile: Tile) 
     if crop.voids.any():
         np.copyto(probability, 1, where=crop.voids[WHOLE])
     candidates = find_candidates(
-        crop, voxels, residual, (probability, uncertainty), tile.inner, min(LISTED, scorer.threshold)
+        crop,
+        voxels,
+        residual,
+        (probability, uncertainty),
+        tile.inner,
+        min(LISTED, scorer.threshold),
     )
     candidates["position"] += np.array([side.start for side in tile.context], np.int32)
     blocks = [by_block(values[tile.inner], np.max, 0) for values in (probability, uncertainty)]

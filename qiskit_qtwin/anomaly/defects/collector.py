@@ -80,7 +80,9 @@ class DefectCollector:
                 before = np.cumsum(lengths[own]) - lengths[own]
                 places = np.repeat(starts[own] - first - before, lengths[own])
                 labels = np.zeros(last - first, dtype)
-                labels[places + np.arange(len(places))] = self._numbers[rows[own]].repeat(lengths[own])
+                labels[places + np.arange(len(places))] = self._numbers[rows[own]].repeat(
+                    lengths[own]
+                )
                 yield box, labels.reshape(-1, height, width)
 
     def _measure_complete(self, last_tile: float) -> None:
@@ -89,9 +91,13 @@ class DefectCollector:
         voxels, index = index_voxels(self._waiting)
         self._waiting = []
         labelling = label_defects(voxels, index, skirt_width(blur))
-        rows, outlines = measure_defects(voxels, index, labelling, unit_metric(self._geometry), blur)
+        rows, outlines = measure_defects(
+            voxels, index, labelling, unit_metric(self._geometry), blur
+        )
 
-        growing = self._tile_at(rows[["z_stop", "y_stop", "x_stop"]].to_numpy() + _REACH) > last_tile
+        growing = (
+            self._tile_at(rows[["z_stop", "y_stop", "x_stop"]].to_numpy() + _REACH) > last_tile
+        )
         # How a cluster is split may change as it grows. One that fills the scan cannot wait.
         in_growing_cluster = np.isin(labelling.clusters, labelling.clusters[growing])
         if rows.core_voxels[in_growing_cluster].sum() < BATCH_VOXELS:

@@ -81,7 +81,9 @@ def surface_distances(
     distances, nearest = tree.query(outlines[rows] @ metric)
     owners = np.searchsorted(starts, rows, side="right") - 1
     best = np.lexsort((distances, owners))[np.searchsorted(owners, np.arange(count))]
-    return _close_in(outlines, starts, samples[nearest[best]].astype(np.int64), surface.words, metric)
+    return _close_in(
+        outlines, starts, samples[nearest[best]].astype(np.int64), surface.words, metric
+    )
 
 
 @helper

@@ -48,7 +48,9 @@ def _chamfer_depth(
             if depth[row] > 1:
                 for step in range(len(shifts)):
                     other = row_of(index, index.keys[row] - direction * shifts[step])
-                    depth[row] = min(depth[row], lengths[step] + (depth[other] if other >= 0 else 0))
+                    depth[row] = min(
+                        depth[row], lengths[step] + (depth[other] if other >= 0 else 0)
+                    )
     return depth
 
 

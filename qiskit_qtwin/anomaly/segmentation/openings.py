@@ -151,7 +151,10 @@ def classify_air(air: BitMask, padding: BitMask, smallest: int) -> Air:
     """
     voids, doubtful = BitMask.empty(air.shape), BitMask.empty(air.shape)
     material_voxels = int(np.prod(air.shape)) - air.count()
-    for radius, judge in ((_SMALL_BALL, partial(_judge_narrow, smallest=smallest)), (_LARGE_BALL, _judge_wide)):
+    for radius, judge in (
+        (_SMALL_BALL, partial(_judge_narrow, smallest=smallest)),
+        (_LARGE_BALL, _judge_wide),
+    ):
         if not air.any():
             break
         reached = _reachable(air, padding, radius, air if judge is _judge_wide else None)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..blocks import Box
+from ..grey import GreyScale
 from .bitmask import BitMask
 from .components import Components
 from .crop import Crop, GreyLevels, Material
@@ -29,6 +30,7 @@ class Part:
 
     Attributes:
         levels: What its grey values mean.
+        grey: The level and the noise of its lightest material.
         materials: Lightest first.
         body: The material and its defects.
         inspected: The body less the blurred rim of its surfaces and interfaces.
@@ -41,6 +43,7 @@ class Part:
     """
 
     levels: GreyLevels
+    grey: GreyScale
     materials: list[Material]
     body: BitMask
     inspected: BitMask
@@ -211,6 +214,7 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     # At a square corner, the rim is √3 times as deep as on a flat face.
     thin = Components(body - air.doubtful - air.voids - inspected.dilated(2 * surface_rim + 2))
     uninspected = thin.mask(thin.sizes >= _SMALLEST_UNINSPECTED) | (hidden & body)
+    spread = max(survey.voxel_noise, materials[0].unit)
     return Part(
         levels=GreyLevels(
             offset=survey.offset,
@@ -219,6 +223,11 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
             shows_air=air_level == dark,
             padding=survey.padding,
             blur=blur,
+        ),
+        grey=GreyScale(
+            level=survey.offset + levels[0],
+            spread=spread,
+            air=(dark - levels[0]) / spread if air_level == dark else -np.inf,
         ),
         materials=materials,
         body=body,

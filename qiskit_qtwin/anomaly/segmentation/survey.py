@@ -29,6 +29,7 @@ class Survey(NamedTuple):
         has_darker: Whether spots are far darker than the first phase, which then is no air.
         darkest: The lowest mean of a cube.
         noise: The standard deviation of a cube's mean within a phase.
+        voxel_noise: That of one voxel.
         padding: The value that stands for voxels which were not reconstructed, or NaN.
         centres: The sampled cubes' centres, shape (cubes, 3).
         means: Their means.
@@ -40,6 +41,7 @@ class Survey(NamedTuple):
     has_darker: bool
     darkest: float
     noise: float
+    voxel_noise: float
     padding: float
     centres: np.ndarray
     means: np.ndarray
@@ -224,6 +226,7 @@ def survey_scan(scan: Scan) -> Survey:
         has_darker=bool(levels[0] - lowest > 8 * noise + 0.06 * step),
         darkest=lowest,
         noise=noise,
+        voxel_noise=float(np.median(cubes[:, _SPREAD])),
         padding=fill if padded else np.nan,
         centres=cubes[:, :_MEAN].astype(np.int64),
         means=cubes[:, _MEAN].copy(),
