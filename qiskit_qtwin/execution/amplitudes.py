@@ -13,9 +13,9 @@ from .tasks import SampledNetwork, Settings, Task
 from .whole_rows import WholeRows
 
 # The widest layer that a Heron device runs well, and the width of the paper's experiments.
-_ROW_PIECE_QUBITS = 8
-# For equal QPU time, matrices come out best from small pieces: more fit, and more shots are kept.
-_MATRIX_PIECE_QUBITS = 4
+_WIDEST_WHOLE = 8
+# Small pieces are the most accurate: more of them fit, and more of their shots are kept.
+_PIECE_QUBITS = 4
 
 
 class SampledAmplitudes:
@@ -35,10 +35,15 @@ class SampledAmplitudes:
         subspace, settings = self._subspace, self._settings
         if subspace.weight != 1:
             return SampledMagnitudes(subspace, settings)
-        size = piece_qubits(settings, min(_ROW_PIECE_QUBITS, subspace.layout.num_qubits))
-        if subspace.layout.num_qubits <= size:
+        width = subspace.layout.num_qubits
+        if width <= piece_qubits(settings, min(_WIDEST_WHOLE, width)):
             return WholeRows(subspace, settings)
-        return PieceRows(CutLayer(subspace.layout, size, settings))
+        return PieceRows(self._cut)
+
+    @cached_property
+    def _cut(self) -> CutLayer:
+        size = piece_qubits(self._settings, _PIECE_QUBITS)
+        return CutLayer(self._subspace.layout, size, self._settings)
 
     @cached_property
     def _matrices(self) -> PieceMatrices:
@@ -47,8 +52,7 @@ class SampledAmplitudes:
                 "Above Hamming weight 1 a backend gives only magnitudes, which make no matrix. "
                 'Use measure="rows".'
             )
-        size = piece_qubits(self._settings, _MATRIX_PIECE_QUBITS)
-        return PieceMatrices(CutLayer(self._subspace.layout, size, self._settings))
+        return PieceMatrices(self._cut)
 
     def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
         """Return the task that gives the outputs, shape (rows, outputs)."""

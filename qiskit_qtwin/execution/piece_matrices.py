@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .pieces import CutLayer, PieceShifts
-from .tasks import DEFAULT_SHOTS, Task
+from .tasks import Task
 from .tomography import MIN_SHOTS_PER_QUBIT, MatrixMeasurement
 
-# By default the columns of a layer's pieces share this many shots,
-_LAYER_SHOTS = 1 << 20
-# though each gets from this many to DEFAULT_SHOTS.
+# By default the columns of a layer's pieces share about 20 s of a packed Heron's shots,
+_LAYER_SHOTS = 1 << 21
+# or this many for each copy, which is two minutes, if few copies fit.
+_COPY_SHOTS = 450_000
+# With fewer for a column, a wide layer's error passes a tenth; with more, the device's bias rules.
 _FEWEST_DEFAULT_SHOTS = 1024
+_MOST_DEFAULT_SHOTS = 16_384
 
 
 class PieceMatrices:
@@ -26,9 +29,11 @@ class PieceMatrices:
 
     def _shots(self, matrices: int) -> int:
         """For each column, when this many matrices are measured together."""
-        shared = _LAYER_SHOTS // (max(matrices, 1) * self._cut.size)
-        fewest = max(_FEWEST_DEFAULT_SHOTS, MIN_SHOTS_PER_QUBIT * self._cut.size)
-        return self._cut.settings.shots or max(min(shared, DEFAULT_SHOTS), fewest)
+        cut = self._cut
+        total = min(_LAYER_SHOTS, _COPY_SHOTS * cut.template.copies)
+        share = min(total // (max(matrices, 1) * cut.size), _MOST_DEFAULT_SHOTS)
+        least = max(_FEWEST_DEFAULT_SHOTS, MIN_SHOTS_PER_QUBIT * cut.size)
+        return cut.settings.shots or max(share, least)
 
     def _measurement(self, compiled: np.ndarray) -> MatrixMeasurement:
         cut = self._cut

@@ -76,7 +76,7 @@ def test_a_3x3x3_convolution_on_a_fake_heron_costs_the_same_for_any_volume(fez):
         measured = [layer(volume) for volume in volumes]
     assert squared_overlap(measured[1], layer(volumes[1])) > 0.995
     ((circuit, values, shots),) = sampler.pubs
-    assert run.shots == len(values) * shots < 50_000
+    assert run.shots == len(values) * shots < 100_000
     assert circuit.num_clbits >= 80
     assert_isa(circuit, fez.target)
 
