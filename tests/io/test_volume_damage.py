@@ -17,11 +17,15 @@ from qiskit_qtwin.io.volumes import open_volume
 VOXELS = np.random.default_rng(0).integers(1, 60, size=(12, 24, 24), dtype=np.uint16)
 
 
-@pytest.mark.parametrize("name", ["a.nrrd", "a.nii.gz", "a.mha", "a.npz", "a.tif", "z3.png"])
-def test_a_flipped_bit_in_compressed_voxels(name, tmp_path):
+@pytest.mark.parametrize(
+    "name", ["a.nrrd", "a.nii.gz", "a.mha", "a.npz", "plain.npz", "a.tif", "z3.png"]
+)
+def test_a_flipped_bit_under_a_checksum(name, tmp_path):
     path = scan = tmp_path / name
     if name == "a.npz":
         np.savez_compressed(path, VOXELS)
+    elif name == "plain.npz":
+        np.savez(path, VOXELS)
     elif name == "a.tif":
         tifffile.imwrite(path, VOXELS.reshape(2, -1, 24), compression="zlib")
     elif name == "z3.png":
@@ -37,6 +41,25 @@ def test_a_flipped_bit_in_compressed_voxels(name, tmp_path):
         path.write_bytes(data)
         with pytest.raises(DamagedFile, match=name):
             open_volume(scan)
+
+
+def test_ome_tiff_in_two_files_of_which_one_is_lost(tmp_path):
+    pages = "".join(
+        f'<TiffData FirstZ="{6 * n}" IFD="0" PlaneCount="6">'
+        f'<UUID FileName="{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+        for n in range(2)
+    )
+    for n, half in enumerate(np.split(VOXELS, 2)):
+        description = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{n}">'
+            '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint16" '
+            f'SizeX="24" SizeY="24" SizeZ="12" SizeC="1" SizeT="1">{pages}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{n}.ome.tif", half, description=description, metadata=None)
+    np.testing.assert_array_equal(open_volume(tmp_path / "0.ome.tif"), VOXELS)
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(DamagedFile, match="6 pages of 12"):
+        open_volume(tmp_path / "0.ome.tif")
 
 
 def test_a_header_of_the_wrong_type(tmp_path):

@@ -28,12 +28,12 @@ def check_chunks(
         DamagedFile: If a chunk seems lost.
     """
     stored = np.moveaxis(is_stored, axes.space, (0, 1, 2))
-    stored = stored.reshape(*stored.shape[:3], -1).all(axis=-1)
+    stored = np.asarray(stored.all(axis=tuple(range(3, stored.ndim))))
     sides = [chunk_shape[axis] for axis in axes.space]
     if not stored.any():
         raise DamagedFile.at(volume.source, "all its chunks are missing")
     for axis in range(3):
-        used = np.moveaxis(stored, axis, 0).any(axis=(1, 2))
+        used = np.asarray(np.moveaxis(stored, axis, 0).any(axis=(1, 2)))
         is_padded = not used[0] and not used[-1]
         first, last = np.flatnonzero(used)[[0, -1]]
         for chunk in np.argwhere(np.diff(stored, axis=axis)):

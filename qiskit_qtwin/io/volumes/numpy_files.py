@@ -1,8 +1,10 @@
 """NumPy's ``.npy`` and ``.npz``."""
 
 import math
+import struct
 import zipfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -11,10 +13,15 @@ from numpy.lib import format as npy
 from .arrays import find_axes
 from .channels import to_grey
 from .geometry import Geometry
+from .raw_file import RawFile
 from .request import Request
 from .slices import Slices, transposed
 from .stored import Stored, open_stored
 from .volume import Volume, check_volume
+
+_BLOCK_BYTES = 1 << 20
+# Each member of a ZIP file has a header that ends in the lengths of two fields that follow it.
+_LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 class _Header(NamedTuple):
@@ -56,6 +63,10 @@ def open_npz(request: Request) -> Volume | Slices:
     sides = sides[::-1] if header.is_fortran else sides
     shape = sides if header.is_fortran else sides[:3]
     check_volume(shape, header.dtype, request.path)
+    if len(sides) == 3 and (offset := _plain_offset(request.path, f"{name}.npy")):
+        read = RawFile(request.path, shape, header.dtype, offset)
+        volume = Volume(str(request.path), shape, header.dtype.newbyteorder("="), read)
+        return _in_order(volume, header)
 
     def planes() -> Iterator[np.ndarray]:
         with zipfile.ZipFile(request.path) as archive, archive.open(f"{name}.npy") as file:
@@ -65,6 +76,22 @@ def open_npz(request: Request) -> Volume | Slices:
                 yield plane if plane.ndim == 2 else to_grey(plane, request)
 
     return _in_order(Slices(shape, planes(), Geometry()), header)
+
+
+def _plain_offset(path: Path, member: str) -> int | None:
+    """Return where the voxels of an uncompressed member start, once its checksum has passed."""
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        entry = archive.getinfo(member)
+        if entry.compress_type != zipfile.ZIP_STORED:
+            return None
+        with archive.open(member) as stream:
+            _read_header(stream)
+            header_length = stream.tell()
+            while stream.read(_BLOCK_BYTES):
+                pass
+        file.seek(entry.header_offset)
+        name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+        return file.tell() + name_length + extra_length + header_length
 
 
 def _read_header(file: IO[bytes]) -> _Header:

@@ -23,7 +23,7 @@ from .vgi import header_beside, open_vgi
 from .volume import Volume
 from .zarr import is_zarr, open_zarr
 
-_IN_MEMORY_BYTES = 256 << 20
+_IN_MEMORY_BYTES = 64 << 20
 
 
 class _Format(NamedTuple):

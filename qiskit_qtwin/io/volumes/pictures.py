@@ -10,8 +10,7 @@ from ..errors import UnsupportedFile, reading
 from .channels import to_grey
 from .geometry import Geometry
 from .request import Request
-from .slices import Slices
-from .tiff import plain_slices
+from .slices import Slices, plain_slices
 from .tiff_pages import check_complete, decoding, grey_planes, is_plain, tiff_file, tiff_geometry
 from .volume import Volume
 

@@ -12,9 +12,10 @@ from numpy.typing import DTypeLike
 from .raw_file import RawFile
 from .volume import Volume, check_volume
 
-_WINDOWS = 1024
+_WINDOWS = 2048
 _WINDOW_LENGTH = 128
-_STANDARD_ERRORS = 5
+_STANDARD_ERRORS = 4
+_MUCH_DEEPER = 0.8
 # How many voxels or rows to either side a stride is compared with.
 _NEARBY = 3
 
@@ -85,21 +86,28 @@ class _Strides:
     def best(self, given: int, others: set[int], unit: int) -> int:
         """Return the given stride, unless one of the others is clearly the true one."""
         for other in sorted(others):
-            if not self._dips(other, unit):
-                continue
-            if not self._dips(given, unit):
-                is_better = self._is_closer(other, given)
-            else:
-                # Multiples of the true stride dip too, and so do those of a lattice's period.
-                is_better = given % other == 0 and not (
-                    self._is_closer(given, other) or self._is_periodic(other, unit)
-                )
-            given = other if is_better else given
+            if self._dips(other, unit) and self._beats(other, given, unit):
+                given = other
         return given
+
+    def _beats(self, dip: int, given: int, unit: int) -> bool:
+        if not self._dips(given, unit):
+            return self._is_closer(dip, given)
+        # Multiples of the true stride dip too, and so do those of a lattice's period.
+        is_multiple = given % dip == 0 and not self._is_closer(given, dip)
+        return (is_multiple or self._is_much_deeper(dip, given)) and not self._is_periodic(
+            dip, unit
+        )
 
     def _is_periodic(self, stride: int, unit: int) -> bool:
         count = stride // unit
-        return any(self._dips(n * unit, unit) for n in range(2, count) if count % n == 0)
+        parts = (n * unit for n in range(2, count) if count % n == 0)
+        return any(
+            self._dips(part, unit) and not self._is_much_deeper(stride, part) for part in parts
+        )
+
+    def _is_much_deeper(self, stride: int, other: int) -> bool:
+        return bool(self._difference(stride).mean() < _MUCH_DEEPER * self._difference(other).mean())
 
     def _dips(self, stride: int, unit: int) -> bool:
         aside = min(_NEARBY, stride // unit - 1) * unit
@@ -117,6 +125,8 @@ class _Strides:
         if stride not in self._differences:
             further = np.minimum(self._starts + stride, len(self._windows) - 1)
             with np.errstate(all="ignore"):
-                gaps = np.subtract(self._windows[further], self._windows[self._starts], dtype=float)
+                gaps = np.subtract(
+                    self._windows[further], self._windows[self._starts], dtype=np.float32
+                )
             self._differences[stride] = np.abs(np.where(np.isfinite(gaps), gaps, 0)).mean(axis=1)
         return self._differences[stride]

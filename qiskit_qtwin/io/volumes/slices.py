@@ -1,4 +1,4 @@
-"""Scans that can only be read from their first slice to their last."""
+"""Scans that are stored a slice at a time."""
 
 import math
 import shutil
@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import DamagedFile, UnsupportedFile
 from .arrays import Axes, open_array
 from .geometry import Geometry
-from .raw_file import RawFile
+from .raw_file import RawFile, RawSlices
 from .request import Request
 from .volume import Volume, check_volume
 
@@ -31,6 +31,18 @@ class Slices(NamedTuple):
     planes: Iterable[np.ndarray]
     geometry: Geometry
     order: tuple[int, ...] = _AS_STORED
+
+
+def plain_slices(
+    places: list[tuple[Path, int]],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    geometry: Geometry,
+    request: Request,
+) -> Volume:
+    """Return a volume of uncompressed slices, given the file and the offset of each."""
+    read = RawSlices(tuple(places), shape[1:], dtype)
+    return Volume(str(request.path), shape, dtype.newbyteorder("="), read, geometry)
 
 
 def transposed(opened: Volume | Slices, order: tuple[int, ...]) -> Volume | Slices:

@@ -18,7 +18,7 @@ from .channels import COLOUR_CHANNELS, to_grey
 from .geometry import Geometry
 from .raw_file import RawFile
 from .request import Request
-from .slices import Slices
+from .slices import Slices, plain_slices
 from .volume import Volume, check_volume
 
 Encoding = Literal["raw", "deflate", "bzip2", "text"]
@@ -71,8 +71,11 @@ def open_stored(stored: Stored, geometry: Geometry, request: Request) -> Volume 
             for plane in _planes_with_channels(stored, full_shape, position)
         )
         return Slices(shape, planes, geometry)
-    if stored.encoding != "raw" or len(stored.files) > 1:
+    if stored.encoding != "raw" or len(stored.files) not in (1, shape[0]):
         return Slices(shape, _planes(stored, shape), geometry)
+    if len(stored.files) > 1:
+        places = [(path, _start_of_raw(stored, path, (1, *shape[1:]))) for path in stored.files]
+        return plain_slices(places, shape, stored.dtype, geometry, request)
     start = _start_of_raw(stored, stored.files[0], shape)
     read = RawFile(stored.files[0], shape, stored.dtype, start)
     return Volume(str(request.path), shape, stored.dtype.newbyteorder("="), read, geometry)

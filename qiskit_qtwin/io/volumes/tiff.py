@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import DamagedFile, UnsupportedFile
 from .geometry import Geometry
-from .raw_file import RawFile, RawSlices
+from .raw_file import RawFile
 from .request import Request
-from .slices import Slices, transposed
+from .slices import Slices, plain_slices, transposed
 from .tiff_pages import (
     check_complete,
     decoding,
@@ -149,15 +149,3 @@ def _stored_type(file: "TiffFile", page: "TiffPage") -> np.dtype:
     if page.dtype is None:
         raise UnsupportedFile.at(file.filehandle.path, f"it has {page.bitspersample}-bit samples")
     return page.dtype.newbyteorder(file.byteorder)
-
-
-def plain_slices(
-    places: list[tuple[Path, int]],
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    geometry: Geometry,
-    request: Request,
-) -> Volume:
-    """Return a volume of uncompressed slices, given the file and the offset of each."""
-    read = RawSlices(tuple(places), shape[1:], dtype)
-    return Volume(str(request.path), shape, dtype.newbyteorder("="), read, geometry)
