@@ -138,7 +138,9 @@ class PaperNetwork(nn.Module):
         if plan.encoding not in ("spd", "hilbert_schmidt"):
             return standardised
         y = self._expand(standardised) @ self.projection.numpy()
-        return y if plan.encoding == "spd" else hilbert_schmidt_angles(y, plan.epsilon)
+        if plan.encoding == "spd":
+            return y
+        return hilbert_schmidt_angles(y, plan.epsilon, matrices=False)
 
     def forward(self, encoded: Tensor) -> Tensor:
         """The POD coefficients."""
