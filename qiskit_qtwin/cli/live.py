@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,17 @@ import typer
 from typer import Argument, Option
 
 from ..extras import need
-from .options import Baseline, Coverage, Model, check_not_an_input, listed, read_baseline
+from .options import (
+    Baseline,
+    Coverage,
+    FaultCodes,
+    InputColumns,
+    Model,
+    echo_warnings,
+    listed,
+    listed_numbers,
+    read_baseline,
+)
 
 if TYPE_CHECKING:
     from ..twin.monitor import Batch, Monitor
@@ -28,16 +38,21 @@ def _monitor(
     model: Path,
     log: Path,
     output: Path | None,
+    *,
     baseline: Path | None,
     threshold: float | None,
     coverage: float,
     outputs: str,
+    inputs: str,
+    fault_codes: str,
 ) -> "Monitor":
+    from ..io.outputs import check_outputs
+    from ..io.tables.results_file import files_beside
     from ..twin import QMLPRegressor
     from ..twin.monitor import Monitor
 
     if output:
-        check_not_an_input(output, [model, log])
+        check_outputs([output, *files_beside(output)], [model, log, baseline])
     twin = QMLPRegressor.load(model)
     if not log.exists():
         typer.echo(f"Waiting for {log}", err=True)
@@ -47,22 +62,33 @@ def _monitor(
         output,
         threshold=threshold,
         coverage=coverage,
-        baseline=read_baseline(baseline, twin),
+        baseline=read_baseline(baseline, fault_codes),
         outputs=listed(outputs),
+        inputs=listed(inputs),
+        fault_codes=listed_numbers(fault_codes),
     )
 
 
-def follow(
-    monitor: "Monitor", going: Callable[[bool], bool], also: Callable[["Batch"], None] | None = None
-) -> None:
-    """Poll while ``going``, which is told if there was news; print each change of condition."""
+def _polled(monitor: "Monitor", going: Callable[[], bool]) -> Iterator["Batch"]:
+    while going():
+        if (batch := monitor.poll()) is None:
+            time.sleep(0.05)
+        else:
+            yield batch
+
+
+def _to_the_end(monitor: "Monitor") -> Iterator["Batch"]:
+    yield from iter(monitor.poll, None)
+    yield from monitor.finish()
+
+
+def _report(batches: Iterable["Batch"], also: Callable[["Batch"], None] | None = None) -> None:
+    """Print each odd line and each change of condition."""
     from ..twin.summary import NORMAL, condition
 
     before: tuple[str, ...] = NORMAL
-    while going((batch := monitor.poll()) is not None):
-        if batch is None:
-            time.sleep(0.05)
-            continue
+    for batch in batches:
+        echo_warnings(batch.notes)
         for row in batch.rows:
             now = condition(row)
             if now != before:
@@ -88,7 +114,7 @@ def serve_monitor(monitor: "Monitor", host: str, port: int) -> None:
         thread.start()
         typer.echo(f"Open http://{host}:{listener.getsockname()[1]} and stop with Ctrl+C")
         try:
-            follow(monitor, lambda _: thread.is_alive(), recent.add)
+            _report(_polled(monitor, thread.is_alive), recent.add)
         finally:
             server.should_exit = True
             thread.join(5)
@@ -104,13 +130,26 @@ def watch(
     coverage: Coverage = 0.95,
     baseline: Baseline = None,
     outputs: Kept = "",
+    inputs: InputColumns = "",
+    fault_codes: FaultCodes = "",
     once: Annotated[bool, Option("--once", help="Stop at the end of the log.")] = False,
 ) -> None:
     """Follow a growing log, and append a result for each reading. A restart resumes."""
     output = output or log.with_suffix(".results.csv")
-    monitor = _monitor(model, log, output, baseline, threshold, coverage, outputs)
+    monitor = _monitor(
+        model,
+        log,
+        output,
+        baseline=baseline,
+        threshold=threshold,
+        coverage=coverage,
+        outputs=outputs,
+        inputs=inputs,
+        fault_codes=fault_codes,
+    )
     typer.echo(f"Appending to {output}")
-    follow(monitor, lambda news: news or not once)
+    with monitor:
+        _report(_to_the_end(monitor) if once else _polled(monitor, lambda: True))
 
 
 def serve(
@@ -123,6 +162,8 @@ def serve(
     coverage: Coverage = 0.95,
     baseline: Baseline = None,
     outputs: Kept = "",
+    inputs: InputColumns = "",
+    fault_codes: FaultCodes = "",
     host: Annotated[
         str, Option(help="Any other address opens the page, without a password, to others.")
     ] = "127.0.0.1",
@@ -130,5 +171,16 @@ def serve(
 ) -> None:
     """Follow a log, and show the structure live on a web page with a prediction API."""
     need("uvicorn", "web")
-    monitor = _monitor(model, log, output, baseline, threshold, coverage, outputs)
-    serve_monitor(monitor, host, port)
+    monitor = _monitor(
+        model,
+        log,
+        output,
+        baseline=baseline,
+        threshold=threshold,
+        coverage=coverage,
+        outputs=outputs,
+        inputs=inputs,
+        fault_codes=fault_codes,
+    )
+    with monitor:
+        serve_monitor(monitor, host, port)

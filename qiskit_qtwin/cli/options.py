@@ -1,9 +1,14 @@
 """Arguments that several commands share."""
 
+import csv
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
+
+if TYPE_CHECKING:
+    from ..io.tables import Table
 
 Seed = Annotated[int, Option(min=0, help="Seeds all that is random.")]
 Model = Annotated[Path, Argument(help="A model file from `fit`.")]
@@ -11,28 +16,49 @@ Coverage = Annotated[float, Option(help="The share of cases that an interval hol
 Baseline = Annotated[
     Path | None, Option(help="Readings of the unloaded structure; their mean is subtracted.")
 ]
+FaultCodes = Annotated[
+    str,
+    Option(help="Numbers that mean a missing value, such as '-9999,999', besides loggers' own."),
+]
+InputColumns = Annotated[
+    str,
+    Option(help="The sensors' columns by name or number, such as '2-5'; by default the model's."),
+]
 
 
 def listed(text: str) -> list[str]:
-    """The names in a comma-separated option."""
-    return [name.strip() for name in text.split(",") if name.strip()]
+    """Return the names in a comma-separated option; one in double quotes may hold commas."""
+    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    return [name.strip() for name in cells if name.strip()]
 
 
-def channels_of(table: Any, twin: Any, *, allow_missing: bool) -> Any:
-    """A table's readings for a twin, as an array."""
-    picked = table.channels(getattr(twin, "feature_names_in_", None), twin.n_features_in_)
-    return picked.complete(allow_missing=allow_missing).to_numpy()
+def listed_numbers(text: str) -> list[float]:
+    """Return the numbers in a comma-separated option.
+
+    Raises:
+        ValueError: If it holds anything else.
+    """
+    try:
+        return [float(number.replace("−", "-")) for number in listed(text)]
+    except ValueError as error:
+        raise ValueError(f"Expected numbers separated by commas, got {text!r}.") from error
 
 
-def read_baseline(path: Path | None, twin: Any) -> Any:
-    """What to subtract from each reading."""
+def echo_warnings(notes: Iterable[str]) -> None:
+    """Print each note as a warning."""
+    for note in notes:
+        echo(f"Warning: {note}", err=True)
+
+
+def read_baseline(path: Path | None, fault_codes: str) -> "Table | float":
+    """Return the table of ``--baseline``, or 0 if there is none."""
     from ..io.tables import read_table
 
-    return (
-        0.0
-        if path is None
-        else channels_of(read_table(path), twin, allow_missing=False).mean(axis=0)
-    )
+    if path is None:
+        return 0.0
+    table = read_table(path, fault_codes=listed_numbers(fault_codes))
+    echo_warnings(table.notes)
+    return table
 
 
 def check_not_an_input(output: Path, inputs: list[Path]) -> None:

@@ -10,9 +10,12 @@ from .backend import Backend, Budget, DryRun, Shots, running
 from .options import (
     Baseline,
     Coverage,
+    FaultCodes,
+    InputColumns,
     Model,
-    channels_of,
-    check_not_an_input,
+    echo_warnings,
+    listed,
+    listed_numbers,
     read_baseline,
 )
 
@@ -28,28 +31,36 @@ def predict(
     ] = None,
     coverage: Coverage = 0.95,
     baseline: Baseline = None,
+    inputs: InputColumns = "",
+    fault_codes: FaultCodes = "",
     backend: Backend = None,
     shots: Shots = 4096,
     budget: Budget = None,
     dry_run: DryRun = False,
 ) -> None:
     """Write the field for each reading, and say which readings are doubtful."""
-    from ..io.tables import read_table
+    from ..io.outputs import check_outputs
     from ..twin import QMLPRegressor
-    from ..twin.export import check_output, notes_on, write_fields
+    from ..twin.channel_reader import ChannelReader
+    from ..twin.export import FilePrediction, check_output
 
-    table, twin = read_table(readings), QMLPRegressor.load(model)
+    check_outputs([output, intervals], [model, readings, baseline])
+    twin = QMLPRegressor.load(model)
     for path in filter(None, (output, intervals)):
         check_output(path, twin)
-        check_not_an_input(path, [model, readings])
-    rows = channels_of(table, twin, allow_missing=True) - read_baseline(baseline, twin)
-    with running(twin, backend, shots, budget, dry_run):
-        assessed = twin.assess(rows, coverage if intervals else None)
+    prediction = FilePrediction(
+        twin,
+        readings,
+        ChannelReader(twin, read_baseline(baseline, fault_codes), listed(inputs)),
+        fault_codes=listed_numbers(fault_codes),
+        coverage=coverage if intervals else None,
+    )
+    with running(twin, backend, shots, budget, dry_run) as run:
         if dry_run:
+            prediction.run()
             return
-        write_fields(output, twin, assessed.field, table.labels)
-        if intervals:
-            write_fields(intervals, twin, assessed.half_width, table.labels)
-    typer.echo(f"Wrote {len(rows):,} rows of {len(twin.output_labels()):,} outputs to {output}")
-    for note in notes_on(twin, assessed):
-        typer.echo(f"Warning: {note}", err=True)
+        if run is not None:
+            run.rehearse(prediction.run)
+        tally = prediction.run(output, intervals)
+    typer.echo(f"Wrote {tally.rows:,} rows of {len(twin.output_labels()):,} outputs to {output}")
+    echo_warnings(tally.warnings())

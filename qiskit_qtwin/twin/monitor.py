@@ -1,18 +1,23 @@
 """Following a live log: each reading becomes one row of results, whatever happens in between."""
 
+import hashlib
+import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..io.tables.columns import is_label_name
-from ..io.tables.log_follower import Lines, Position, read_new
-from ..io.tables.results_file import ResultsFile
-from ..io.tables.table import Table
-from ..io.tables.text_table import parse_cell
+from ..io.outputs import check_outputs
+from ..io.tables import Table
+from ..io.tables.columns import label_kind, may_count_rows
+from ..io.tables.log_follower import LogFollower, News, Position
+from ..io.tables.results_file import Meaning, ResultsFile, files_beside
+from ..io.units import is_stated
+from .channel_reader import ChannelReader
+from .export import rows_at_once
 from .regressor import QMLPRegressor
 from .summary import summarise
 from .trust import Assessment
@@ -29,35 +34,74 @@ COLUMNS = [
     "upper",
     "alarm",
 ]
-_VALUES_AT_ONCE = 1 << 21
+_PROBED_OUTPUTS = 32
+# Settings above a header, such as "Rate,100", look like a table until the header has come.
+_MOST_SETTINGS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """New readings, the twin's view of them, and a summary of each under ``COLUMNS``."""
+    """New lines of a log.
+
+    Attributes:
+        readings: Shape (rows, channels), in the twin's units and less the baseline.
+        assessment: The twin's view of them.
+        rows: A summary of each, under ``COLUMNS``.
+        notes: A sentence on each line that is not simply a row.
+    """
 
     readings: np.ndarray
     assessment: Assessment
     rows: list[dict[str, Any]]
+    notes: list[str] = field(default_factory=list)
+
+
+def _meaning(twin: QMLPRegressor, log: Path, columns: list[str]) -> Meaning:
+    names = twin.output_labels()
+    units = [twin.units_.get(name, "") for name in names]
+    probe = []
+    if not all(map(is_stated, units)):
+        readings = np.linspace([0.0], [1.0], 2) * np.ones(twin.n_features_in_)
+        answers = twin.predict(readings).reshape(2, -1)
+        probe = answers[:, :: len(names) // _PROBED_OUTPUTS + 1].ravel().tolist()
+    digest = hashlib.sha256(json.dumps([names, units]).encode()).hexdigest()
+    return Meaning(log=str(log.resolve()), columns=columns, units=digest, probe=probe)
+
+
+def _times(table: Table) -> list[str]:
+    """Return each row's time, or else its record number or id."""
+    kinds = {name: "time" if may_count_rows(name) else label_kind(name) for name in table.labels}
+    names = [name for name in kinds if kinds[name] == "time"] or [n for n in kinds if kinds[n]]
+    return table.labels[names[0]].tolist() if names else [""] * len(table.values)
+
+
+def _may_be_settings(table: Table) -> bool:
+    has_text = not all(map(label_kind, table.labels))
+    return (table.names is None or has_text) and len(table.values) < _MOST_SETTINGS
 
 
 class Monitor:
     """Turns the new lines of a log into results.
 
     With an ``output``, the place in the log is kept in ``OUTPUT.state``, so a restart loses and
-    repeats no reading.
+    repeats no reading. It is then the file's only writer until ``close``, or the end of a ``with``
+    block.
 
     Args:
-        twin: The model.
+        twin: The model. Readings in other units are converted to its own.
         log: A text table that a logger appends to. It need not exist yet.
         output: The CSV to append to, or None.
         threshold: The size of an output that raises an alarm.
         coverage: That of the intervals.
-        baseline: What the sensors read on the unloaded structure; it is subtracted.
+        baseline: What the sensors read on the unloaded structure; it is subtracted. Numbers in
+            the twin's units, or a table from ``read_table``, whose mean is taken.
         outputs: Names or patterns of outputs to add as columns.
+        inputs: Names, patterns or numbers of the log's columns; by default the twin's names.
+        fault_codes: Numbers that mean a missing value, besides the logger's own.
 
     Raises:
-        ValueError: If ``output`` holds something else, or another monitor is writing to it.
+        ValueError: If ``output`` holds something else or rows in other units, or another monitor
+            is writing to it.
     """
 
     def __init__(
@@ -68,54 +112,113 @@ class Monitor:
         *,
         threshold: float | None = None,
         coverage: float = 0.95,
-        baseline: np.ndarray | float = 0.0,
+        baseline: Table | np.ndarray | float = 0.0,
         outputs: Sequence[str] = (),
+        inputs: Sequence[str] = (),
+        fault_codes: Sequence[float] = (),
     ) -> None:
-        self.twin, self.threshold = twin, threshold
-        self.coverage, self.baseline = coverage, baseline
-        self._log, self._position = Path(log), Position()
+        self.twin = twin
+        self.threshold = threshold
+        self.coverage = coverage
+        self._reader = ChannelReader(twin, baseline, inputs)
+        self._follower = LogFollower(Path(log), fault_codes)
+        self._position = Position()
+        self._most_rows = rows_at_once(twin)
+        self._notes: list[str] = []
         names = twin.output_labels()
-        self._most_rows = max(_VALUES_AT_ONCE // len(names), 16)
-        picked = Table("The model", np.arange(len(names))[None], names).matching(outputs)
-        self._kept = picked.values[0, : None if outputs else 0]
+        self._kept: list[int] = []
+        if outputs:
+            picked = Table("The model", np.empty((0, len(names))), names).matching(outputs)
+            self._kept = picked.positions or []
         self._results = None
         if output is not None:
+            check_outputs([output, *files_beside(Path(output))], [log])
             columns = [*COLUMNS, *(names[index] for index in self._kept)]
-            self._results = ResultsFile(Path(output), self._log, columns)
+            self._results = ResultsFile(Path(output), _meaning(twin, Path(log), columns))
             self._position = self._results.position
 
-    def _readings(self, lines: Lines) -> tuple[np.ndarray, list[str]]:
-        """A cell that is no number, and every cell of a row of the wrong length, is NaN."""
-        layout, names = lines.layout, lines.layout.names
-        labels = [c for c, name in enumerate(names or ()) if is_label_name(name)]
-        columns = [
-            c for c in range(layout.width) if c not in labels and (names is None or names[c])
-        ]
-        table = Table(str(self._log), np.array([columns]), names and [names[c] for c in columns])
-        wanted = getattr(self.twin, "feature_names_in_", None)
-        picked = table.channels(wanted, self.twin.n_features_in_).values[0].tolist()
-        values, times = np.full((len(lines.rows), len(picked)), np.nan), []
-        for index, (_, cells) in enumerate(lines.rows):
-            whole = max(columns) < len(cells) and not any(cells[layout.width :])
-            times.append(cells[labels[0]] if whole and labels else "")
-            if whole:
-                values[index] = [parse_cell(cells[column], layout) for column in picked]
-        return values - self.baseline, times
+    @property
+    def baseline(self) -> np.ndarray | float:
+        """What is subtracted from each reading, in the twin's units."""
+        return self._reader.baseline
 
     def poll(self) -> Batch | None:
-        """Handle the next batch of new lines, if there is one."""
-        while (lines := read_new(self._log, self._position, self._most_rows)) and not lines.rows:
-            self._position = lines.position
-        if lines is None:
+        """Handle the next batch of whole lines, and return it; None if there is none yet.
+
+        Raises:
+            ValueError: If the log lacks a channel, or has units that cannot be converted.
+        """
+        while news := self._follower.read(self._position, self._most_rows):
+            try:
+                readings = self._reader.read(news.block.table)
+            except ValueError:
+                if not (news.is_early and _may_be_settings(news.block.table)):
+                    raise
+                self._follower.postpone()
+                return None
+            batch = self._batch(news, readings)
+            if batch:
+                self._write([batch], news.position)
+            self._position = news.position
+            if batch:
+                return batch
+        return None
+
+    def finish(self) -> list[Batch]:
+        """Handle what ``poll`` leaves, as a last line with no end, and close the monitor.
+
+        The logger may be in the midst of that line, so the next run redoes its row.
+
+        Raises:
+            ValueError: If the log lacks a channel, or has units that cannot be converted.
+        """
+        with self:
+            batches = list(iter(self.poll, None))
+            last = []
+            while news := self._follower.read(self._position, self._most_rows, to_the_end=True):
+                if batch := self._batch(news, self._reader.read(news.block.table)):
+                    last.append(batch)
+                self._position = news.position
+            if last:
+                self._write(last, None)
+                note = (
+                    f"The log may be unfinished at line {self._position.line}; a restart redoes it."
+                )
+                last[-1] = replace(last[-1], notes=[*last[-1].notes, note])
+        return batches + last
+
+    def close(self) -> None:
+        """Let another monitor write to the output."""
+        if self._results:
+            self._results.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _batch(self, news: News, readings: np.ndarray) -> Batch | None:
+        """Return a row for each reading and each skipped line; None if there is neither."""
+        table, skipped = news.block.table, news.block.skipped
+        assert table.lines is not None
+        self._notes += table.notes
+        if not len(readings) and not skipped:
             return None
-        readings, times = self._readings(lines)
+        places = np.searchsorted(table.lines, skipped)
+        readings = np.insert(readings, places, np.nan, axis=0)
+        lines = np.insert(table.lines, places, skipped).tolist()
+        times = np.insert(np.array(_times(table), object), places, "")
         assessed = self.twin.assess(readings, self.coverage)
         rows = summarise(self.twin, assessed, self.threshold)
-        for row, (line, _), time in zip(rows, lines.rows, times, strict=True):
+        for row, line, time in zip(rows, lines, times, strict=True):
             row.update(line=line, time=time)
+        batch = Batch(readings, assessed, rows, self._notes)
+        self._notes = []
+        return batch
+
+    def _write(self, batches: list[Batch], position: Position | None) -> None:
         if self._results:
-            cells = ([row.get(column, "") for column in COLUMNS] for row in rows)
-            kept = assessed.field.reshape(len(rows), -1)[:, self._kept]
-            self._results.append(cells, kept, lines.position)
-        self._position = lines.position
-        return Batch(readings, assessed, rows)
+            rows = [row for batch in batches for row in batch.rows]
+            kept = [b.assessment.field.reshape(len(b.rows), -1)[:, self._kept] for b in batches]
+            self._results.append(rows, np.concatenate(kept), position)

@@ -185,7 +185,7 @@ def test_packed_tables(name, tmp_path):
         ["Time"],
     )
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:150])
-    with pytest.raises(ValueError, match="cannot be read"):
+    with pytest.raises(ValueError, match=r"cannot be read|truncated or damaged"):
         read_table(tmp_path / name)
 
 

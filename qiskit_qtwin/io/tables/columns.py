@@ -1,101 +1,148 @@
-"""Telling a table's measurements from its labels, and reading numbers as people type them."""
+"""What a column's name says: whether it labels the rows, and what unit it has."""
 
 import re
 import unicodedata
-from itertools import compress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
-import pandas as pd
+from ..units import is_common_unit, is_stated
 
-from .table import Table, name_key
-from .text_layout import MISSING, TextLayout
+LabelKind = Literal["case", "time", "counter"]
 
-_TIME = re.compile(
-    r"(time|timestamp|time_stamp|date|datetime|date_time|zeit|datum|record|elapsed_time)"
-    r"(_?[\[(].*|_\d.*|_(s|ms|sec|min|h|utc))?"
+_SEPARATORS = re.compile(r"[\s_]+")
+_LABELS = re.compile(
+    r"(?P<case>lc|lastfall|id|(load_?)?(case|comb(o|ination))(_?(id|no|nr|num(ber)?|name|#))?"
+    r"|(run|test|scenario|specimen|load)_?(id|no|nr|number|#)|run|scenario)\.?"
+    r"|(?P<time>((elapsed|rel(ative)?|abs(olute)?|unix|utc|local|step|total)_?)?"
+    r"(time(_?stamp)?|date([_/-]?time)?|(uhr)?zeit(stempel)?|datum(/(uhr)?zeit)?|x_value)"
+    r"(_?[\[(].*|_\d.*|[_,/-]+(s|sec|seconds|ms|us|μs|ns|min|h|iso|(utc|gmt).*))?"
+    r"|epoch|utc|elapsed|t_?[\[(](m?s|sec|min|h)[\])]|t_m?s)"
+    r"|(?P<counter>#|nr|no|idx|unnamed:_0|level_0|__index_level_\d+__|_index_level_\d+_"
+    r"|(load_?|time_?|sub_?)?(index|sample|step|row|scan|record|frame|increment)"
+    r"(_?(id|no|nr|num(ber)?|#))?)\.?"
 )
-_IDENTIFIER = re.compile(r"#|no\.?|(load_?)?(id|index|case|sample|step|row|scan)(_?(id|no))?")
+_REMARKS = frozenset({"comment", "comments", "remark", "remarks", "note", "notes"})
+# HOBOware gives each kind of event a column, which is empty or says "Logged".
+_EVENTS = re.compile(
+    r"(coupler_(at|de)tached|host_connect(ed)?|button_(down|up)|stopped|started|end_of_file|eof"
+    r"|(bad|good)_battery|power_(reset|warn)|new_interval)(_\(.*)?"
+)
 # These may name a measurement too, so they count as labels only while they keep rising.
-_MAYBE_TIME = re.compile(r"|t|n|t_?[\[(]m?s.")
-_GROUPED = r"[-+]?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:[' ]\d{3})+(?:\.\d+)?)"
-_STARTS_AS_NUMBER = r"[-+(]?[\d.,' ]*\d[-)]?(?:[eEdD][-+]?\d+)?\s*[^\d]*"
+_MAYBE_COUNTERS = frozenset({"", "t", "n", "i"})
+# HOBOware's "Temp, °C (LGR S/N: 1)"; then "u (m)", with COMSOL's "@ t=1" after it.
+_HOBO_UNIT = re.compile(r"(?P<name>.+), (?P<unit>[^,()]+?)(?P<rest> \((LGR|SEN) S/N.*\))")
+_BRACKETED_UNIT = re.compile(r"(?P<name>.*?)[\[(](?P<unit>[^\[\]()]+)[\])](?P<rest>( @ .*)?)")
+_TRAILING_UNIT = re.compile(r"(?P<name>.+?)(, ?| / | in )(?P<unit>[^,]+)(?P<rest>)")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a file.
+
+    Attributes:
+        position: Its place among all the file's columns, from 0.
+        name: Empty if it has none.
+        unit: Empty if none is stated.
+    """
+
+    position: int
+    name: str = ""
+    unit: str = ""
+
+    @property
+    def title(self) -> str:
+        """Its name, or else one made of its number."""
+        return self.name or f"column {self.position + 1}"
+
+
+def name_key(name: str) -> str:
+    """Return what is compared when names are matched: no case, and one kind of separator."""
+    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def label_kind(name: str) -> LabelKind | None:
+    """Return what a column of this name identifies its rows by, or None if it is no such label."""
+    found = _LABELS.fullmatch(name_key(name))
+    if found is None:
+        return None
+    return "case" if found["case"] else "time" if found["time"] else "counter"
+
+
+def is_event_name(name: str) -> bool:
+    """Return whether a column of this name marks a logger's events, such as a pressed button."""
+    return bool(_EVENTS.fullmatch(name_key(name)))
 
 
 def is_label_name(name: str) -> bool:
-    """Whether a column's name says that it holds a time or a record number."""
-    return bool(_TIME.fullmatch(key := name_key(name)) or _IDENTIFIER.fullmatch(key))
+    """Return whether a column's name says that it holds no measurement."""
+    key = name_key(name)
+    return bool(key in _REMARKS or _LABELS.fullmatch(key) or _EVENTS.fullmatch(key))
 
 
-def _counts_rows(name: str, values: np.ndarray) -> bool:
-    if not _MAYBE_TIME.fullmatch(key := name_key(name)):
-        return False
-    return bool((np.diff(values) > 0).all()) and (len(values) > 1 or not key)
+def may_count_rows(name: str) -> bool:
+    """Return whether a column of this name is a label if its values keep rising."""
+    return name.casefold() in _MAYBE_COUNTERS
 
 
-def _tidy(cell: object, decimal: str) -> str:
-    if not isinstance(cell, str):
-        return str(cell).replace(".", decimal)
-    return unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
+def split_unit(name: str) -> tuple[str, str]:
+    """Return a name without its unit, and the unit, which is empty if it has none.
 
-
-def _numbers(column: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
-    """The values of a column that did not parse as it stood, and its cells that are no numbers."""
-    cells = column.dropna().map(lambda cell: _tidy(cell, decimal)).astype(str)
-    cells = cells[~cells.str.casefold().isin(MISSING)]
-    swapped = cells.str.translate(str.maketrans(",.", ".,")) if decimal == "," else cells
-    swapped = swapped.mask(
-        swapped.str.fullmatch(_GROUPED), swapped.str.replace("[,' ]", "", regex=True)
-    )
-    values = pd.to_numeric(swapped, errors="coerce")
-    return values.reindex(column.index), cells[values.isna()]
-
-
-def table_of(frame: pd.DataFrame, layout: TextLayout, source: str) -> Table:
-    """Sort cells into measurements and labels. Their index is named "line" or "row".
-
-    A table may have 100,000 columns, so only those that are not plain numbers are visited.
-
-    Raises:
-        ValueError: If no column holds measurements.
+    Square brackets always hold a unit, unless a number. Round ones often hold something else, as
+    in ``S1 (top)`` or ``Temp(1)``, so there it must be a known one.
     """
-    names = layout.names or [""] * layout.width
-    titles = [name or f"column {position + 1}" for position, name in enumerate(names)]
-    is_label = np.array([is_label_name(name) for name in names])
-    plain = np.array([dtype.kind in "fiu" for dtype in frame.dtypes])
-    numeric = frame if plain.all() else frame.iloc[:, plain]
-    values = numeric.to_numpy(np.float64, copy=True, na_value=np.nan)
-    if not plain.all():
-        values = np.insert(values, np.cumsum(plain)[~plain], np.nan, axis=1)
+    if name.isidentifier():
+        return name, ""
+    for pattern in (_HOBO_UNIT, _BRACKETED_UNIT, _TRAILING_UNIT):
+        if not (found := pattern.fullmatch(name)):
+            continue
+        unit = found["unit"].strip()
+        certain = pattern is _HOBO_UNIT or (name.endswith("]") and not unit.isdecimal())
+        if certain or is_common_unit(unit) or not is_stated(unit):
+            return found["name"].rstrip(" ,_") + found["rest"], unit if is_stated(unit) else ""
+    return name, ""
 
-    faults = {}
-    for position in np.flatnonzero(~plain & ~is_label).tolist():
-        values[:, position], bad = _numbers(frame.iloc[:, position], layout.decimal)
-        if len(bad):
-            no_number = np.isnan(values[:, position]).all()
-            is_label[position] = no_number and not bad.str.fullmatch(_STARTS_AS_NUMBER).all()
-            faults[position] = (
-                f"{source}, {frame.index.name} {bad.index[0]}, column "
-                f"{names[position] or position + 1!r}: {bad.iloc[0]!r} is not a plain number."
-            )
-    blank = np.array([not name for name in names])
-    blank[list(faults)] = False
-    blank[blank] = np.isnan(values[:, blank]).all(axis=0)
-    if layout.names:
-        is_label |= ~blank & list(map(_counts_rows, names, values.T))
 
-    labels = {titles[p]: frame.iloc[:, p].array for p in np.flatnonzero(is_label)}
-    if not (measured := ~is_label & ~blank).any():
-        raise ValueError(f"{source} holds no columns of measurements, only {', '.join(labels)}.")
-    values = values if measured.all() else values[:, measured]
-    if layout.invalid is not None:
-        values[values == layout.invalid] = np.nan
-    kept = np.flatnonzero(measured).tolist()
-    return Table(
-        source,
-        values,
-        layout.names and list(compress(titles, measured)),
-        frame.index.to_numpy() if frame.index.name == "line" else None,
-        pd.DataFrame(labels),
-        {column: faults[position] for column, position in enumerate(kept) if position in faults},
-        {titles[p]: unit for p in kept if layout.names and (unit := layout.unit(p))},
-    )
+def named_column(position: int, name: str, unit: str = "") -> Column:
+    """Return a column whose unit is ``unit``, or else the one in its name."""
+    if unit and is_stated(unit):
+        bracketed = unit[0] + unit[-1] in ("[]", "()")
+        return Column(position, name, unit[1:-1].strip() if bracketed else unit)
+    return Column(position, name, split_unit(name)[1])
+
+
+def distinct_titles(labels: Sequence[Column]) -> list[Column]:
+    """Return label columns under names that differ; a nameless first one is pandas' index."""
+    renamed: dict[str, Column] = {}
+    for column in labels:
+        title = column.title if column.name or column.position else "index"
+        if title in renamed:
+            title = f"{title} (column {column.position + 1})"
+        renamed[title] = Column(column.position, title, column.unit)
+    return list(renamed.values())
+
+
+class NameIndex:
+    """Finds columns by name: exactly, or else in any letter case, or else under another unit."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._exact = self._grouped(names)
+        self._loose: dict[str, list[int]] = {}
+        self._bare: dict[str, list[int]] = {}
+
+    @staticmethod
+    def _grouped(keys: Sequence[str]) -> dict[str, list[int]]:
+        groups: dict[str, list[int]] = {}
+        for index, key in enumerate(keys):
+            groups.setdefault(key, []).append(index)
+        return groups
+
+    def find(self, name: str) -> list[int]:
+        """Return the index of each name that matches equally well; none if there is no match."""
+        if name in self._exact:
+            return self._exact[name]
+        if not self._loose:  # Slow for 100,000 names, and seldom needed.
+            self._loose = self._grouped([name_key(own) for own in self._names])
+            self._bare = self._grouped([name_key(split_unit(own)[0]) for own in self._names])
+        return self._loose.get(name_key(name)) or self._bare.get(name_key(split_unit(name)[0]), [])

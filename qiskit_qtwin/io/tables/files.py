@@ -1,151 +1,140 @@
-"""Reading and writing tables, in the format that the file's ending names."""
+"""Reading a table in the format that the file's ending names, whole or block by block."""
 
-import csv
+import gzip
+import io
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import IO
 
-import numpy as np
-import orjson
-import pandas as pd
+from ..errors import reading
+from .binary import numpy_blocks, parquet_blocks, tdms_blocks
+from .cells import clear_fault_codes
+from .header import NoRows
+from .table import Table, stack_rows
+from .text_table import TableParser
+from .workbook import is_workbook, sheet_as_csv
 
-from ...extras import MissingExtra, need
-from ..outputs import atomic_path, check_writable
-from .columns import table_of
-from .table import Table
-from .text_layout import TextLayout
-from .text_table import decode, parse_text_table
-
-MAX_TEXT_BYTES = 2 << 30
-_OUTPUT_SEPARATORS = {".csv": ",", ".tsv": "\t", ".npy": ""}
-
-
-def _read_numpy(path: Path) -> Table:
-    try:
-        loaded = np.load(path, mmap_mode="r")
-        if not isinstance(loaded, np.ndarray):
-            if len(loaded.files) != 1:
-                raise ValueError(f"expected one array, got {', '.join(loaded.files) or 'none'}")
-            loaded = loaded[loaded.files[0]]
-    except Exception as error:  # NumPy passes on whatever zipfile, zlib and its own parser raise.
-        reason = str(error).split(". ")[0]
-        raise ValueError(f"{path} is not a readable NumPy array ({reason}).") from error
-    if loaded.dtype.kind not in "fiu" or not loaded.ndim or not loaded.size:
-        raise ValueError(f"{path} must hold real numbers; it has {loaded.dtype} {loaded.shape}.")
-    return Table(str(path), np.array(loaded, dtype=np.float64).reshape(len(loaded), -1))
+MAX_VALUES = 1 << 29
+# Small enough for the processor's cache, which the parser's several passes then stay in.
+_BYTES_AT_ONCE = 1 << 20
+_VALUES_AT_ONCE = 1 << 18
+_FEWEST_ROWS_AT_ONCE = 16
 
 
-def _parquet(path: Path) -> pd.DataFrame:
-    need("pyarrow", "tables")
-    frame = pd.read_parquet(path)
-    if frame.empty:
-        raise ValueError("it holds no rows")
-    if not isinstance(frame.index, pd.RangeIndex):
-        frame = frame.reset_index(allow_duplicates=True)
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+def _text_blocks(file: IO[bytes] | gzip.GzipFile, parser: TableParser) -> Iterator[Table]:
+    size = _BYTES_AT_ONCE
+    while data := file.read(size):
+        for block in parser.feed(data):
+            yield block.table
+            # Each block has a cost for every column, which a wide table must spread over rows.
+            size = max(size, block.table.values.shape[1] * 24 * _FEWEST_ROWS_AT_ONCE)
+    yield from (block.table for block in parser.finish())
 
 
-def _spreadsheet(path: Path) -> str:
-    """The largest sheet as CSV, since it may have a title, units and typed numbers too."""
-    need("python_calamine", "tables")
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-    )
-    return max(sheets.values(), key=lambda sheet: sheet.size).to_csv(header=False, index=False)
-
-
-def _zipped(path: Path) -> str:
-    with zipfile.ZipFile(path) as archive:
+def _packed_text_blocks(path: Path, parser: TableParser) -> Iterator[Table]:
+    with reading(path, path.suffix), ExitStack() as stack:
+        if path.suffix.lower() == ".gz":
+            yield from _text_blocks(stack.enter_context(gzip.open(path)), parser)
+            return
+        archive = stack.enter_context(zipfile.ZipFile(path))
         files = [f for f in archive.infolist() if not f.is_dir() and "__MACOSX" not in f.filename]
-        if len(files) != 1 or files[0].file_size > MAX_TEXT_BYTES:
-            raise ValueError(f"expected one table of up to 2 GiB in it, got {len(files)} files")
-        return decode(archive.read(files[0]), str(path))
+        if len(files) != 1:
+            raise ValueError(f"{path} should hold one table, and has {len(files)} files.")
+        yield from _text_blocks(stack.enter_context(archive.open(files[0])), parser)
 
 
-_PACKED: dict[str, Callable[[Path], str | pd.DataFrame]] = {
-    ".parquet": _parquet,
-    ".xlsx": _spreadsheet,
-    ".zip": _zipped,
-}
+def _without_fault_codes(blocks: Iterator[Table], codes: Sequence[float]) -> Iterator[Table]:
+    start = 0
+    reported: set[int] = set()
+    for table in blocks:
+        found = clear_fault_codes(table.values, codes)
+        notes = [
+            f"{table.source}, row {start + row + 1}, column "
+            f"{table.names[column] if table.names else column + 1!r}: {code:.12g} is a fault "
+            "code; it and any later ones are read as missing."
+            for column, (row, code) in found.items()
+            if column not in reported
+        ]
+        reported |= set(found)
+        start += len(table.values)
+        yield replace(table, notes=table.notes + notes, fault_codes=tuple(codes))
 
 
-def read_table(path: str | PathLike[str]) -> Table:
-    """Read a table whose rows are cases.
-
-    It may be delimited text, TOA5 and catman included; such text in a ``.zip``; the largest sheet
-    of an ``.xlsx``; ``.parquet``; or ``.npy``, or ``.npz`` with one array.
-
-    Raises:
-        ValueError: If the file is no table of numbers, or is text of over 2 GiB.
-    """
-    path = Path(path)
+def _blocks(
+    name: str, codes: Sequence[float], most_values: int, text_columns: Sequence[str] = ()
+) -> Iterator[Table]:
+    path, part = Path(name), None
+    if not path.exists() and "::" in name:
+        file_name, _, part = name.rpartition("::")
+        path = Path(file_name)
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
-    if path.suffix.lower() in (".npy", ".npz"):
-        return _read_numpy(path)
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise ValueError(f"{path} is over the 2 GiB limit for tables; save it as .npy.")
-    if path.suffix.lower() not in _PACKED:
-        return parse_text_table(decode(path.read_bytes(), str(path)), str(path))
-    try:
-        cells = _PACKED[path.suffix.lower()](path)
-    except (MissingExtra, MemoryError):
-        raise
-    except Exception as error:  # Every library has its own, and few say which file.
-        raise ValueError(f"{path} cannot be read as {path.suffix} ({error}).") from error
-    if isinstance(cells, str):
-        return parse_text_table(cells, str(path))
-    names = [str(name).strip() for name in cells.columns]
-    return table_of(cells, TextLayout(width=len(names), names=names), str(path))
+    ending = path.suffix.lower()
+    if is_workbook(path):
+        text, notes = sheet_as_csv(path, part)
+        for table in _text_blocks(
+            io.BytesIO(text), TableParser(name, codes, separator=",", text_columns=text_columns)
+        ):
+            yield replace(table, notes=notes + table.notes)
+            notes = []
+    elif ending == ".tdms":
+        yield from _without_fault_codes(tdms_blocks(path, most_values, part), codes)
+    elif part is not None:
+        raise ValueError(f"{path} has no sheets or groups, so ::{part} names nothing.")
+    elif ending in (".npy", ".npz"):
+        yield from _without_fault_codes(numpy_blocks(path, most_values), codes)
+    elif ending == ".parquet":
+        yield from _without_fault_codes(parquet_blocks(path, most_values, text_columns), codes)
+    elif ending in (".zip", ".gz"):
+        yield from _packed_text_blocks(path, TableParser(name, codes, text_columns=text_columns))
+    else:
+        with path.open("rb") as file:
+            yield from _text_blocks(file, TableParser(name, codes, text_columns=text_columns))
 
 
-def check_table_output(path: str | PathLike[str]) -> None:
-    """Fail now if ``write_table`` would refuse this path.
+def _checked(blocks: Iterator[Table], name: str, most_values: float) -> Iterator[Table]:
+    count = 0
+    for table in blocks:
+        if (count := count + table.values.size) > most_values:
+            raise ValueError(f"{name} has over {most_values:,} values, too many to read whole.")
+        yield table
+    if not count:
+        raise NoRows(f"{name} holds no rows of numbers.")
+
+
+def read_blocks(path: str | PathLike[str], *, fault_codes: Sequence[float] = ()) -> Iterator[Table]:
+    """Give the rows of ``read_table`` in blocks, so that memory does not grow with the file.
+
+    All blocks have the same columns and units. One may have notes and no rows.
+    """
+    return _checked(_blocks(str(path), fault_codes, _VALUES_AT_ONCE), str(path), float("inf"))
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    fault_codes: Sequence[float] = (),
+    text_columns: Sequence[str] = (),
+) -> Table:
+    """Read a table whose rows are cases.
+
+    Args:
+        path: Delimited text, also from TOA5, catman, LabVIEW and HOBO loggers; such text in a
+            ``.zip`` or ``.gz``; a workbook; ``.parquet``; ``.tdms``; or ``.npy``, or ``.npz`` with
+            one array. ``FILE::NAME`` picks a workbook's sheet or a TDMS group.
+        fault_codes: Numbers that mean a missing value, besides the loggers' own.
+        text_columns: The names of columns that are labels, whatever they hold.
+
+    Returns:
+        Its ``values``, shape (rows, columns), with their ``names`` and ``units``; the ``labels``,
+        such as times and ids; and ``notes`` on every line or sheet that was set aside.
 
     Raises:
-        ValueError: If its ending is unknown.
+        ValueError: If the file is no table of numbers, is ambiguous, or has over 2²⁹ values.
     """
-    if Path(path).suffix.lower() not in _OUTPUT_SEPARATORS:
-        raise ValueError(f"Cannot write {path}: use the ending {', '.join(_OUTPUT_SEPARATORS)}.")
-    check_writable(path)
-
-
-def as_text(cell: object) -> object:
-    """Keep a spreadsheet from running text as a formula."""
-    runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if runs else cell
-
-
-def number_cells(row: np.ndarray, separator: str = ",") -> str:
-    """The shortest text that reads back as the same numbers. What is not finite is ``nan``."""
-    listed = orjson.dumps(np.ascontiguousarray(row), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return listed[1:-1].replace("null", "nan").replace(",", separator)
-
-
-def write_table(
-    path: str | PathLike[str],
-    values: np.ndarray,
-    names: Sequence[str],
-    labels: pd.DataFrame | None = None,
-) -> None:
-    """Write ``values`` atomically. Text has a header, ``labels`` first, and exact numbers."""
-    check_table_output(path)
-    separator = _OUTPUT_SEPARATORS[Path(path).suffix.lower()]
-    labels = pd.DataFrame() if labels is None else labels
-    with atomic_path(path) as draft:
-        if not separator:
-            with draft.open("wb") as binary:
-                np.save(binary, values)
-            return
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter=separator).writerow(map(as_text, [*labels, *names]))
-            writer = csv.writer(
-                file, delimiter=separator, lineterminator="", quoting=csv.QUOTE_NONNUMERIC
-            )
-            leading = np.where(labels.isna(), "", labels.astype(object))
-            for index, row in enumerate(values):
-                if leading.size:
-                    writer.writerow(map(as_text, leading[index]))
-                    file.write(separator)
-                file.write(number_cells(row, separator) + "\r\n")
+    blocks = _blocks(str(path), fault_codes, MAX_VALUES // 8, text_columns)
+    return stack_rows(_checked(blocks, str(path), MAX_VALUES))

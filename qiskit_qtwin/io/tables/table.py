@@ -1,26 +1,23 @@
-"""A table of cases or readings, and picking its columns."""
+"""A table of cases or readings: picking its columns and rows, and converting their units."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-_SEPARATORS = re.compile(r"[\s_]+")
+from ..units import Conversion, conversion
+from .cells import clear_fault_codes, parse_number
+from .columns import Column, NameIndex, label_kind, may_count_rows, name_key
+from .picking import listing, pick_columns
 
+__all__ = ["Table", "abridged", "name_key", "stack_rows", "table_of"]
 
-def name_key(name: str) -> str:
-    """What is compared when names are matched: no case, and one kind of separator."""
-    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
-
-
-def _some(names: Iterable[object], most: int = 12) -> str:
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+MOST_NOTES = 20
+_NUMBERED_NAME = re.compile(r"column (\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +29,14 @@ class Table:
         values: Shape (rows, columns), with NaN where a value is missing or unreadable.
         names: The name of each column, or None if the file has no header.
         lines: The line of the file that each row is on, or None if it has no lines.
-        labels: The columns that are no measurements: times, record numbers and text.
+        labels: The columns that are no measurements, as text: times, ids and remarks.
         faults: For a column with a cell that is no number, the message that says so.
         units: By column name, where the file states them.
+        notes: A sentence on each line, sheet or column that was set aside.
+        torn: For each row whose line is damaged, the message that says so. Its values are NaN.
+        positions: Where each column is among all the file's, from 0; by default, in order.
+        label_columns: The same for the labels, with their units.
+        fault_codes: Those that were read as missing, besides the ones that count everywhere.
     """
 
     source: str
@@ -44,81 +46,283 @@ class Table:
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
     faults: dict[int, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    torn: dict[int, str] = field(default_factory=dict)
+    positions: list[int] | None = None
+    label_columns: list[Column] = field(default_factory=list)
+    fault_codes: tuple[float, ...] = ()
 
-    def _take(self, columns: Sequence[int]) -> Self:
-        faults = {new: self.faults[old] for new, old in enumerate(columns) if old in self.faults}
-        names = self.names and [self.names[column] for column in columns]
-        return replace(self, values=self.values[:, columns], names=names, faults=faults)
+    @property
+    def damaged(self) -> np.ndarray:
+        """For each row, whether its line is torn. Such a row keeps its place, with no values."""
+        damaged = np.zeros(len(self.values), bool)
+        damaged[list(self.torn)] = True
+        return damaged
+
+    def ids(self) -> dict[str, pd.Index]:
+        """Return the labels that can pair rows: cases first, then times, then counters.
+
+        Their values are numbers or times where all of them read as such, so that 1 equals 1.0.
+        """
+        kinds = {name: "time" if may_count_rows(name) else label_kind(name) for name in self.labels}
+        order = ("case", "time", "counter")
+        names = [name for kind in order for name in kinds if kinds[name] == kind]
+        names.sort(key=lambda name: name == "index")
+        filled = (name for name in names if (self.labels[name] != "").any())
+        return {name: _comparable(self.labels[name]) for name in filled}
+
+    def take_rows(self, rows: np.ndarray | slice) -> Self:
+        """Return the rows of these indices, of this mask or of this slice."""
+        kept = np.arange(len(self.values))[rows]
+        torn = np.flatnonzero(self.damaged[kept]).tolist()
+        return replace(
+            self,
+            values=self.values[rows],
+            lines=None if self.lines is None else self.lines[rows],
+            labels=self.labels.iloc[rows].reset_index(drop=True)
+            if self.labels.size
+            else self.labels,
+            torn={row: self.torn[kept[row]] for row in torn},
+        )
 
     def matching(self, patterns: Sequence[str], *, without: Sequence[str] = ()) -> Self:
-        """The columns with these names or wildcard patterns, or else all, but none of ``without``.
+        """Return the columns that a user asked for; by default all that hold any number.
+
+        Args:
+            patterns: Names, wildcard patterns, or the file's column numbers from 1, as 2 or 2-5.
+                A label counts as a measurement if it is asked for by its name.
+            without: Names to leave out.
 
         Raises:
             ValueError: If a pattern matches nothing, or no column is left.
         """
-        if self.names is None and patterns:
-            raise ValueError(f"{self.source} has no header, so no column is named {patterns[0]}.")
-        if self.names is None or not (patterns or without):
+        if self.names is None and not (patterns or without):
             return self
-        keys, columns = [name_key(name) for name in self.names], []
-        for pattern in patterns or ["*"]:
-            wanted = name_key(pattern)
-            found = [c for c, key in enumerate(keys) if key == wanted or fnmatchcase(key, wanted)]
-            if not found:
-                raise ValueError(
-                    f"{self.source} has no column {pattern!r}; it has {_some(self.names)}."
-                )
-            columns += found
+        columns = self._columns()
+        picked = pick_columns(patterns, columns, self.label_columns, self.source) or columns
         taken = set(without)
-        columns = [c for c in dict.fromkeys(columns) if self.names[c] not in taken]
-        if not columns:
-            raise ValueError(f"{self.source} has no column left besides {_some(without)}.")
-        return self._take(columns)
+        picked = [column for column in picked if column.title not in taken]
+        if not picked:
+            raise ValueError(f"{self.source} has no column left besides {listing(without)}.")
+        table = self._take(picked)
+        if patterns or not len(gaps := np.flatnonzero(np.isnan(table.values[0]))):
+            return table
+        empty = set(gaps[np.isnan(table.values[:, gaps]).all(axis=0)].tolist()) - set(table.faults)
+        if len(empty) in (0, len(picked)):
+            return table
+        names = listing(picked[index].title for index in sorted(empty))
+        table = self._take([column for index, column in enumerate(picked) if index not in empty])
+        note = f"{self.source} has no values in {names}, so it was left out."
+        return replace(table, notes=[*self.notes, note])
 
-    def channels(self, names: Sequence[str] | None, count: int) -> Self:
-        """The ``count`` columns of a model: by name if both sides have names, else as they stand.
+    def channels(
+        self, names: Sequence[str] | None, count: int, units: Mapping[str, str] | None = None
+    ) -> Self:
+        """Return the columns of a model: by name if both sides have names, else as they stand.
+
+        Args:
+            names: The model's channels, or None if they have no names.
+            count: How many there are.
+            units: The unit wanted for each name. Values in another are converted.
 
         Raises:
-            ValueError: If one is missing or could be either of two columns.
+            ValueError: If one is absent, could be either of two, or cannot be converted.
         """
-        if names is None or self.names is None:
-            if self.values.shape[1] != count:
-                raise ValueError(
-                    f"Expected {count} columns of numbers in {self.source}, "
-                    f"got {self.values.shape[1]}."
-                )
-            return replace(self, names=None if names is None else list(names))
-        exact: dict[str, list[int]] = {}
-        loose: dict[str, list[int]] = {}
-        for column, name in enumerate(self.names):
-            exact.setdefault(name, []).append(column)
-            loose.setdefault(name_key(name), []).append(column)
-        found = {name: exact.get(name) or loose.get(name_key(name), []) for name in names}
-        if missing := [name for name, columns in found.items() if not columns]:
-            raise ValueError(
-                f"{self.source} lacks the channels {_some(missing)}; it has {_some(self.names)}."
-            )
-        if twice := [name for name, columns in found.items() if len(columns) > 1]:
+        if names is None:
+            return self._as_they_stand(None, count)
+        names = list(names)
+        columns = self._columns()
+        if self.names is None:
+            numbered = [_NUMBERED_NAME.fullmatch(name) for name in names]
+            are_here = set(names) <= {column.title for column in columns + self.label_columns}
+            if not all(numbered) or (len(columns) == count and not are_here):
+                return self._as_they_stand(names, count)
+        if names == self.names and len(set(names)) == count:
+            return self._converted(names, units or {})
+        candidates = columns + self.label_columns
+        index = NameIndex([column.title for column in candidates])
+        found = {name: index.find(name) for name in names}
+        if absent := [name for name in names if not found[name]]:
+            has = listing(column.title for column in columns)
+            raise ValueError(f"{self.source} lacks the channels {listing(absent)}; it has {has}.")
+        if twice := [name for name in names if len(found[name]) > 1]:
             raise ValueError(f"{self.source} has more than one column named {twice[0]!r}.")
-        return replace(self._take([found[name][0] for name in names]), names=list(names))
+        if len({indices[0] for indices in found.values()}) < len(found):
+            raise ValueError(f"{self.source} has one column for two of {listing(names)}.")
+        table = self._take([candidates[found[name][0]] for name in names])
+        return table._converted(names, units or {})
+
+    def in_columns(self, measured: Sequence[Column], labels: Sequence[Column]) -> Self:
+        """Return the rows under another header: in its order and units, and empty where absent."""
+        index = NameIndex(self.names or [])
+        found = {place: index.find(column.title) for place, column in enumerate(measured)}
+        shared = {place: indices[0] for place, indices in found.items() if indices}
+        if self.names is None:
+            shared = {place: place for place in found}
+        wanted = [measured[place] for place in shared]
+        columns = self._columns()
+        ours = self._take([columns[index] for index in shared.values()])._converted(
+            [column.title for column in wanted], {column.title: column.unit for column in wanted}
+        )
+        values = np.full((len(self.values), len(measured)), np.nan)
+        values[:, list(shared)] = ours.values
+        blank = [""] * len(values)
+        texts = [
+            pa.array(self.labels.get(label.name, blank), pa.large_string()) for label in labels
+        ]
+        table = table_of(self.source, values, measured, labels, texts)
+        return replace(
+            self,
+            values=values,
+            names=self.names and table.names,
+            labels=table.labels,
+            faults={list(shared)[index]: fault for index, fault in ours.faults.items()},
+            units=table.units,
+            positions=table.positions,
+            label_columns=table.label_columns,
+        )
 
     def complete(self, *, allow_missing: bool = False) -> pd.DataFrame:
-        """The values under their names.
+        """Return the values under their names.
 
         Raises:
             ValueError: If a cell is unreadable, infinite or missing; the message says where.
         """
-        if self.faults:
+        if self.faults and not allow_missing:
             raise ValueError(next(iter(self.faults.values())))
-        finite = np.isfinite(self.values) | (allow_missing & np.isnan(self.values))
-        if not finite.all():
-            row, column = divmod(int(finite.argmin()), finite.shape[1])
+        usable = ~np.isinf(self.values) if allow_missing else np.isfinite(self.values)
+        if not usable.all():
+            row, column = divmod(int(usable.argmin()), usable.shape[1])
+            if row in self.torn:
+                raise ValueError(self.torn[row])
             place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-            label = column + 1 if self.names is None else repr(self.names[column])
+            found = self._columns()[column]
             kind = "missing (NaN)" if np.isnan(self.values[row, column]) else "infinite"
-            raise ValueError(f"{self.source}, {place}, column {label}: the value is {kind}.")
+            raise ValueError(
+                f"{self.source}, {place}, column {found.name or found.position + 1!r}: "
+                f"the value is {kind}."
+            )
         frame = pd.DataFrame(self.values, columns=self.names, copy=False)
         if frame.columns.has_duplicates:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"{self.source} has more than one column named {twice!r}.")
         return frame
+
+    def _columns(self) -> list[Column]:
+        count = self.values.shape[1]
+        places = zip(self.positions or range(count), self.names or [""] * count, strict=True)
+        return [Column(position, name, self.units.get(name, "")) for position, name in places]
+
+    def _as_they_stand(self, names: list[str] | None, count: int) -> Self:
+        if self.values.shape[1] != count:
+            raise ValueError(
+                f"Expected {count} columns of numbers in {self.source}, got "
+                f"{self.values.shape[1]}. Pick them by name or number, with --inputs."
+            )
+        return replace(self, names=names, units={})
+
+    def _take(self, columns: Sequence[Column]) -> Self:
+        places = self.positions or range(self.values.shape[1])
+        index_of = {position: index for index, position in enumerate(places)}
+        indices = [index_of.get(column.position, -1) for column in columns]
+        everything = indices == list(range(self.values.shape[1]))
+        values = self.values if everything else self.values[:, indices]
+        faults = {new: self.faults[old] for new, old in enumerate(indices) if old in self.faults}
+        for new, column in enumerate(columns):
+            if indices[new] < 0:
+                values[:, new] = self._label_as_numbers(column.name)
+        return replace(
+            self,
+            values=values,
+            names=[column.title for column in columns],
+            faults=faults,
+            units={column.title: column.unit for column in columns if column.unit},
+            positions=[column.position for column in columns],
+        )
+
+    def _label_as_numbers(self, name: str) -> np.ndarray:
+        numbers = np.array([parse_number(cell, None) for cell in self.labels[name]], float)
+        clear_fault_codes(numbers[:, None], self.fault_codes)
+        return numbers
+
+    def _converted(self, names: list[str], units: Mapping[str, str]) -> Self:
+        """Return the columns under these names, and in the units given for them."""
+        values, stated = self.values, {}
+        for index, (own, name) in enumerate(zip(self.names or (), names, strict=True)):
+            if not (unit := self.units.get(own)):
+                continue
+            stated[name] = units.get(name) or unit
+            change = conversion(unit, stated[name], f"{own!r} in {self.source}")
+            if change != Conversion():
+                values = values.copy() if values is self.values else values
+                values[:, index] = values[:, index] * change.scale + change.offset
+        return replace(self, values=values, names=names, units=stated)
+
+
+def _comparable(text: pd.Series) -> pd.Index:
+    filled = text.astype(object).where(text != "")
+    try:
+        return pd.Index(pd.to_numeric(filled))
+    except (ValueError, TypeError):
+        pass
+    try:
+        return pd.Index(pd.to_datetime(filled, format="ISO8601", utc=True))
+    except (ValueError, TypeError):
+        return pd.Index(text.astype(object))
+
+
+def table_of(
+    source: str,
+    values: np.ndarray,
+    measured: Sequence[Column],
+    labels: Sequence[Column],
+    texts: Sequence[pa.Array],
+) -> Table:
+    """Return the table of a reader's ``values``, and of the text in each of its label columns."""
+    cells = zip(labels, texts, strict=True)
+    return Table(
+        source,
+        values,
+        names=[column.title for column in measured],
+        labels=pd.DataFrame(
+            {label.name: pd.arrays.ArrowStringArray(text) for label, text in cells}
+        ),
+        units={column.title: column.unit for column in measured if column.unit},
+        positions=[column.position for column in measured],
+        label_columns=list(labels),
+    )
+
+
+def abridged(notes: Sequence[str]) -> list[str]:
+    """Return the first notes, and one more that names the lines of the rest."""
+    if len(notes) <= MOST_NOTES + 1:
+        return list(notes)
+    rest = notes[MOST_NOTES:]
+    lines = [found[1] for note in rest if (found := re.search(r", line (\d+)", note))]
+    return [*notes[:MOST_NOTES], f"There are {len(rest):,} more such lines: {listing(lines, 200)}."]
+
+
+def stack_rows(blocks: Iterable[Table]) -> Table:
+    """Return the blocks of one file as one table."""
+    tables = list(blocks)
+    notes = abridged([note for table in tables for note in table.notes])
+    first = tables[0]
+    if len(tables) == 1:
+        return replace(first, notes=notes)
+    faults: dict[int, str] = {}
+    torn: dict[int, str] = {}
+    start = 0
+    for table in tables:
+        faults |= {column: fault for column, fault in table.faults.items() if column not in faults}
+        torn |= {start + row: message for row, message in table.torn.items()}
+        start += len(table.values)
+    lines = [table.lines for table in tables if table.lines is not None]
+    return replace(
+        first,
+        values=np.concatenate([table.values for table in tables]),
+        lines=np.concatenate(lines) if lines else None,
+        labels=pd.concat([table.labels for table in tables], ignore_index=True),
+        faults=faults,
+        notes=notes,
+        torn=torn,
+    )

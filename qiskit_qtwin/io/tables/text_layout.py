@@ -1,165 +1,265 @@
-"""Where the numbers of a text table are: its separator, decimal mark, header and first row."""
+"""How a text table is laid out: its separator, decimal mark, and what each column holds."""
 
-import csv
+import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import pairwise
 from statistics import median_low
-from typing import AnyStr
 
-MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---"})
-# Loose on purpose: what passes here but is no plain number is reported, not taken for text.
-NUMBER_LIKE = re.compile(r"[-+−(]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eEdD][-+−]?\d+)?[-)]?|[-+]?inf")
+from .cells import (
+    NUMBER_LIKE,
+    could_be_thousands,
+    decimal_mark,
+    is_comment,
+    is_error_word,
+    is_missing,
+    is_word,
+    parse_number,
+    split_line,
+)
+from .columns import (
+    Column,
+    distinct_titles,
+    is_event_name,
+    is_label_name,
+    label_kind,
+    may_count_rows,
+    name_key,
+    named_column,
+)
+from .header import Header, HeaderFinder, NoRows, trimmed
+from .lines import not_text
+from .loggers import HOBO_FAULTS, LABVIEW_TIME, logger_header, stated_separator
+
+_NUMBER_WITH_UNIT = re.compile(r"[-+(]?[\d.,' ]*\d[-)]?(?:[eEdD][-+]?\d+)?\s*[^\d]*")
+_DATE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}.*")
 _DECIMAL_COMMA = re.compile(r"[-+−]?(\d*|\d{1,3}([.'\s]\d{3})+),\d+([eE][-+−]?\d+)?")
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-# The layout is read off this many lines, or off eight or more if they are very long.
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 600_000
-_CATMAN_INVALID = -1e6
+_ROWS_TO_BE_SURE = 3
+# The separator shows in the start of a line, however long that is.
+_CHARACTERS_TO_SPLIT = 2000
+
+
+class AmbiguousComma(ValueError):
+    """No number in the first rows shows whether their commas mark decimals or thousands."""
 
 
 @dataclass(frozen=True)
 class TextLayout:
-    """``first`` counts the lines above the data. A ``separator`` of " " is any run of blanks."""
+    """All that is needed to read any one line of a table.
 
+    Attributes:
+        header: What stands above the rows.
+        separator: " " stands for any run of blanks.
+        decimal: The decimal mark, or None if no number shows it.
+        measured: The columns of measurements.
+        labels: Those of times, ids and text.
+        width: The number of columns, empty and nameless ones between them included.
+        fewest_cells: A row with fewer is torn. Labels at the end, such as a comment, may be absent.
+        numbered: The position of a label that starts with a digit in every row, or None.
+        fault_codes: Those of this kind of logger.
+    """
+
+    header: Header
+    separator: str
+    decimal: str | None
+    measured: list[Column]
+    labels: list[Column]
     width: int
-    names: list[str] | None
-    units: Sequence[str] = ()
-    separator: str = ","
-    decimal: str = "."
-    first: int = 0
-    invalid: float | None = None
+    fewest_cells: int
+    numbered: int | None
+    fault_codes: tuple[float, ...]
 
-    def unit(self, column: int) -> str:
-        """From the row of units, or else from brackets at the end of the name."""
-        bracketed = self.names and re.search(r"[\[(]([^\[\]()]+)[\])]$", self.names[column])
-        unit = self.units[column] if column < len(self.units) else bracketed[1] if bracketed else ""
-        return unit.strip("[]()-")
+    @cached_property
+    def positions(self) -> list[int]:
+        """Where the measurements are."""
+        return [column.position for column in self.measured]
 
+    @cached_property
+    def unused(self) -> list[int]:
+        """Where the columns with neither a name nor values are."""
+        used = {*self.positions, *(column.position for column in self.labels)}
+        return sorted(set(range(self.width)) - used)
 
-class NoNumbers(ValueError):
-    """A file has no rows of numbers, or none yet."""
-
-
-def sample_lines(lines: Iterable[AnyStr]) -> list[AnyStr]:
-    """The first lines, as many as ``find_layout`` needs."""
-    sample, size = [], 0
-    for line in islice(lines, _SAMPLE_LINES):
-        sample.append(line)
-        if (size := size + min(len(line), _SAMPLE_CHARACTERS // 8)) >= _SAMPLE_CHARACTERS:
-            break
-    return sample
-
-
-def split_line(line: str, separator: str) -> list[str]:
-    """The cells of one line."""
-    line = " ".join(line.split()) if separator == " " else line
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:  # One endless cell, which is no number.
-        return [line]
-    return [cell.strip() for cell in cells]
-
-
-def _numbers(row: list[str]) -> set[int]:
-    return {column for column, cell in enumerate(row) if NUMBER_LIKE.fullmatch(cell)}
+    @cached_property
+    def events(self) -> list[int]:
+        """Where a logger marks its events."""
+        return [column.position for column in self.labels if is_event_name(column.name)]
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that splits the last lines and leaves the most digits in numbers."""
-    last = [line[:5000] for line in lines if any(map(str.isdigit, line))][-10:]
+    """Return the one that splits the last lines and leaves the most digits in numbers."""
+    starts = [line[:_CHARACTERS_TO_SPLIT] for line in lines if not is_comment(line)]
+    last = [line for line in starts if re.search(r"\d", line)][-10:]
 
     def score(separator: str) -> tuple[int, bool]:
         rows = [split_line(line, separator) for line in last]
         numbers = [cell for row in rows for cell in row if NUMBER_LIKE.fullmatch(cell)]
         if separator in ", ":  # Either may also stand inside a number, so be strict.
-            numbers = [n for n in numbers if " " not in n and n.count(",") + n.count(".") < 2]
-        splits = bool(rows) and median_low(map(len, rows)) > 1
+            numbers = [cell for cell in numbers if parse_number(cell, ".") is not None]
+            numbers = [cell for cell in numbers if " " not in cell]
+        splits = 2 * sum(len(row) > 1 for row in rows) >= max(len(rows), 1)
         return splits * sum(map(str.isdigit, "".join(numbers))), splits
 
-    return max([s for s in "\t;|" if score(s)[0]] or ", ", key=score)
+    separator = max([s for s in "\t;|" if score(s)[0]] or ", ", key=score)
+    filled = [line.strip() for line in starts if line.strip()]
+    if separator == "," and len(filled) > 1 and "," not in filled[0] and is_word(filled[0]):
+        named = len(filled[0].split()) < 3 or filled[0].endswith(("]", ")"))
+        if named and all("," not in line or _DECIMAL_COMMA.fullmatch(line) for line in filled):
+            return "\t"  # One named column with decimal commas.
+    return separator
 
 
-def _decimal(cells: list[str], separator: str, source: str) -> str:
-    commas = [cell for cell in cells if "," in cell and _DECIMAL_COMMA.fullmatch(cell)]
-    if commas and separator != ";" and all(map(_THOUSANDS.fullmatch, commas)):
-        raise ValueError(
-            f"{source}: the comma in {commas[0]!r} could mark decimals or thousands. "
-            "Save the file with decimal points and no thousands separators."
+def _decimal(
+    rows: list[list[str]], positions: list[int], separator: str, source: str
+) -> str | None:
+    cells = [row[position] for row in rows for position in positions if position < len(row)]
+    with_comma = [cell for cell in cells if "," in cell]
+    doubtful = next(filter(could_be_thousands, with_comma), None)
+    if doubtful is None:
+        mark = decimal_mark(cell for cell in cells if "." in cell or "," in cell)
+        # With both marks about, a later 1,234 must not be taken for a thousand.
+        return (
+            None if mark == "." and (separator == ";" or decimal_mark(with_comma) == ",") else mark
         )
-    return "," if commas else "."
+    # A program that writes semicolons does so since commas mark decimals.
+    if separator == ";" or any(decimal_mark([cell]) == "," for cell in with_comma):
+        return ","
+    if mark := decimal_mark(cell for cell in cells if "." in cell or "," in cell):
+        return mark
+    raise AmbiguousComma(
+        f"{source}: the comma in {doubtful!r} could mark decimals or thousands. "
+        "Save the file with decimal points and no thousands separators."
+    )
 
 
-def _is_numbered_header(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row of numbers names its columns, as 0, 1, 2, … or node numbers do."""
-    cells = [cell for cell in row if cell]
-    if len(cells) < 2 or not below or not all(map(str.isdecimal, cells)):
+def is_text_column(cells: Sequence[str]) -> bool:
+    """Return whether cells are text, and not measurements of which some or all are unreadable."""
+    written = []
+    for cell in cells:
+        if is_missing(cell):
+            continue
+        if parse_number(cell, ".") is not None:
+            return False
+        written.append(cell)
+    return any(
+        _DATE.fullmatch(cell) or not (_NUMBER_WITH_UNIT.fullmatch(cell) or is_error_word(cell))
+        for cell in written
+    )
+
+
+def _counts_rows(name: str, position: int, cells: Sequence[str]) -> bool:
+    """Return whether a column called ``t``, or the nameless index of pandas, labels the rows."""
+    if not may_count_rows(name) or (position and not name):
         return False
-    whole = any(all(cell.lstrip("-").isdecimal() for cell in other if cell) for other in below)
-    return not whole and list(map(int, cells)) == sorted(set(map(int, cells)))
+    if not name and all(cell.isdecimal() for cell in cells if cell):
+        return True  # An index stays one when the rows are shuffled.
+    numbers = [parse_number(cell.replace(",", "."), ".") for cell in cells]
+    finite = [number for number in numbers if number is not None and math.isfinite(number)]
+    return (len(finite) > 1 or not name) and all(a < b for a, b in pairwise(finite))
 
 
-def _header(above: list[list[str]], columns: set[int], logger: bool) -> int | None:
-    """The first of the last adjoining rows that fill the columns; units may follow it."""
-    header, adjoining = None, False
-    for index, row in enumerate(above):
-        filled = sum(column < len(row) and bool(row[column]) for column in columns)
-        full = filled >= max(len(columns) - 1, min(len(columns), 2)) and row[0] != "TOA5"
-        if full and not adjoining:
-            header = index
-            if logger:  # Its settings, further down, fill the columns too.
-                break
-        adjoining = full
-    return header
+def _sort_columns(
+    header: Header, rows: list[list[str]], width: int, text_columns: Sequence[str]
+) -> tuple[list[Column], list[Column]]:
+    """Return the measurements and the labels."""
+    names = (header.names or []) + [""] * width
+    units = header.units + [""] * width
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    measured, labels = [], []
+    for position, cells in zip(range(width), zip(*padded, strict=False), strict=False):
+        name = names[position]
+        if not name and not any(cells):
+            continue
+        is_label = (
+            is_label_name(name)
+            or (bool(text_columns) and name_key(name) in text_columns)
+            or is_text_column(cells)
+            or (header.names is not None and _counts_rows(name, position, cells))
+        )
+        (labels if is_label else measured).append(named_column(position, name, units[position]))
+    return measured, distinct_titles(labels)
 
 
-def find_layout(lines: list[str], source: str) -> TextLayout:
-    """Read the layout off ``sample_lines``.
+def _numbered(labels: list[Column], rows: list[list[str]]) -> int | None:
+    for column in labels:
+        if label_kind(column.name) in ("time", "counter"):
+            cells = [row[column.position] for row in rows if column.position < len(row)]
+            lettered = sum(cell[:1].isalpha() for cell in cells)
+            if 2 * lettered < len(cells) or column.name == LABVIEW_TIME:
+                return column.position
+    return None
+
+
+def _typical_rows(lines: list[str], header: Header, separator: str) -> list[list[str]]:
+    """Return the rows among the lines below a header, without most notes and torn lines."""
+    is_labview = (header.names or [])[:1] == [LABVIEW_TIME]
+    rows = [split_line(line, separator) for line in lines[header.length :] if not is_comment(line)]
+    rows = [
+        row
+        for row in rows
+        if any(map(NUMBER_LIKE.fullmatch, row)) and not (is_labview and row[0][:1].isalpha())
+    ]
+    if not rows:
+        return []
+    lengths = sorted(map(len, rows))
+    usual = lengths[len(lengths) // 2]
+    if header.names and len(header.names) in lengths:
+        usual = min(usual, len(header.names))
+    longest = max(usual, len(header.names or ()))
+    return [row for row in rows if len(row) >= usual and len(trimmed(row)) <= longest] or rows
+
+
+def find_layout(
+    lines: list[str],
+    source: str,
+    *,
+    separator: str | None = None,
+    text_columns: Sequence[str] = (),
+    growing: bool = False,
+) -> TextLayout:
+    """Read the layout off the first lines of a file.
+
+    Args:
+        lines: Without their ends.
+        source: The file's name, for messages.
+        separator: If it is known.
+        text_columns: The ``name_key`` of each column that is a label, whatever it holds.
+        growing: Whether more lines may come, which would settle a doubt.
 
     Raises:
-        ValueError: If they hold no numbers, or a comma is ambiguous.
+        NoRows: If they hold no numbers.
+        ValueError: If they are binary, hold no measurements, or are ambiguous.
     """
-    separator = _separator(lines)
-    rows = [split_line(line, separator) for line in lines]
-    filled = [row for row in rows if any(row)]
-    if (
-        separator == ","
-        and len(filled) > 1
-        and len(filled[0]) == 1
-        and all(len(row) == 1 or _DECIMAL_COMMA.fullmatch(",".join(row)) for row in filled)
-    ):  # One named column with decimal commas.
-        separator, rows = "\t", [[",".join(row)] for row in rows]
-    numbers = [_numbers(row) for row in rows]
-    data = [index for index, found in enumerate(numbers) if found]
-    if not data:
-        raise NoNumbers(f"{source} holds no rows of numbers.")
-    # Titles and notes may hold numbers too, so walk up from the midst of the data.
-    lower = data[len(data) // 2 :]
-    counts = Counter(column for index in lower for column in numbers[index])
-    columns = {column for column, count in counts.items() if 2 * count >= len(lower)} or set(counts)
-    first = lower[0]
-    for index in range(first - 1, -1, -1):
-        row = rows[index]
-        given = {c for c in columns if c < len(row) and row[c].casefold() not in MISSING}
-        if given and 2 * len(given & numbers[index]) < len(given):
-            break
-        if given and len(row) <= max(columns) // 2 + 1 < len(columns):
-            break
-        if given or (len(row) > max(columns) and all(row[c].strip("-") for c in columns)):
-            first = index
-    below = [row for row in rows[first + 1 :] if any(row)]
-    catman = lines[0].startswith("HBM_CATMAN")
-    header = _header(rows[:first], columns, catman or rows[0][:1] == ["TOA5"])
-    names, units = (
-        (None, []) if header is None else (rows[header], rows[header + 1] * (header + 1 < first))
-    )
-    if names is None and _is_numbered_header(rows[first], below):
-        names, first = rows[first], first + 1
-    body = [row for row in rows[first:] if any(row)]
-    decimal = _decimal([cell for row in body for cell in row], separator, source)
-    width = max(median_low(map(len, body)), len(names or ()))
-    names = names and names + [""] * (width - len(names))
+    if any("\0" in line for line in lines[:1]):
+        raise not_text(source)
+    separator = separator or stated_separator(lines) or _separator(lines)
+    header = logger_header(lines, separator, source)
+    header = header or HeaderFinder(lines, separator, source, growing=growing).find()
+    if any("\0" in line for line in lines[: header.length]):
+        raise not_text(source)
+    rows = _typical_rows(lines, header, separator)
+    if not rows:
+        raise NoRows(f"{source} holds no rows of numbers.")
+    width = max(len(trimmed(header.names or [])), *(len(trimmed(row)) for row in rows))
+    measured, labels = _sort_columns(header, rows, width, text_columns)
+    if not measured:
+        only = ", ".join(column.title for column in labels)
+        raise NoRows(f"{source} holds no columns of measurements, only {only}.")
+    positions = [column.position for column in measured]
+    usual_cells = median_low(map(len, rows))
+    if growing and usual_cells <= positions[-1] and len(rows) < _ROWS_TO_BE_SURE:
+        raise NoRows(f"{source} has rows that are shorter than its header.")
+    is_hobo = any("LGR S/N" in name or is_event_name(name) for name in (header.names or [])[:50])
     return TextLayout(
-        width, names, units, separator, decimal, first, _CATMAN_INVALID if catman else None
+        header=header,
+        separator=separator,
+        decimal=_decimal(rows, positions, separator, source),
+        measured=measured,
+        labels=labels,
+        width=width,
+        fewest_cells=min(positions[-1] + 1, usual_cells),
+        numbered=_numbered(labels, rows),
+        fault_codes=HOBO_FAULTS if is_hobo else header.fault_codes,
     )
