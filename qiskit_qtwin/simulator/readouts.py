@@ -1,7 +1,7 @@
 """What is read from a program's final state, and the two packed for the kernels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
@@ -10,6 +10,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 from ._cpu.packing import pack_expectations, pack_probabilities, pack_state
 from ._cpu.pauli_program import PauliProgram, Term
+from ._cpu.stages import Stage, plan_stages
 from .errors import check_width
 from .program import Program
 
@@ -59,6 +60,17 @@ class Executable:
 
     program: Program
     readout: Readout
+    _stages: dict[tuple[int, int], list[Stage]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+
+    def stages(self, chunk_bits: int, block_bits: int) -> list[Stage]:
+        """Return the packed program cut up for a large state; see ``plan_stages``."""
+        key = chunk_bits, block_bits
+        if key not in self._stages:
+            loaded_bits = sum(len(load.qubits) for load in self.program.loads)
+            self._stages[key] = plan_stages(self.packed, loaded_bits, chunk_bits, block_bits)
+        return self._stages[key]
 
     @cached_property
     def packed(self) -> PauliProgram:

@@ -13,6 +13,7 @@ from qiskit.quantum_info import (
     SparsePauliOp,
     Statevector,
     random_clifford,
+    random_pauli_list,
     random_statevector,
     random_unitary,
 )
@@ -25,8 +26,8 @@ from qiskit_machine_learning.neural_networks import EffectiveDimension, Estimato
 
 from qiskit_qtwin.circuit import RBSGate
 from qiskit_qtwin.nn import QuantumLayer
-from qiskit_qtwin.qnn import StatevectorQNN, StatevectorSamplerQNN
-from qiskit_qtwin.simulator import TooWideError
+from qiskit_qtwin.qnn import StatevectorQNN, StatevectorSamplerQNN, z_observables
+from qiskit_qtwin.simulator import TooWideError, statevector, wide_states
 from tests.oracles import bound
 
 GATES = [
@@ -283,3 +284,33 @@ def test_from_qnn_warns_where_the_stock_sampler_network_is_wrong():
 def test_bad_options_are_named(options, error, message):
     with pytest.raises(error, match=message):
         QuantumLayer(QuantumCircuit(2), **{"readout": "probabilities"} | options)()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_large_states_in_stages(seed, monkeypatch, two_threads):
+    """Blocks are made tiny here, so that nine qubits take many stages."""
+    monkeypatch.setattr(statevector, "_WIDE_BYTES", 2048)
+    monkeypatch.setattr(wide_states, "_BLOCK_BYTES", 512)
+    monkeypatch.setattr(wide_states, "_CHUNK_BYTES", 128)
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    amplitudes = ParameterVector("a", [0, 2, 32][seed % 3])
+    circuit = QuantumCircuit(10)
+    if amplitudes:
+        loader = raw_feature_vector(len(amplitudes)).assign_parameters(amplitudes)
+        circuit.compose(loader, range(3, 3 + loader.num_qubits), inplace=True)
+    circuit.u(x[0], w[0], w[1], range(9))
+    circuit.compose(random_circuit(9, 40, rng), range(9), inplace=True)
+    circuit.rx(x[1], range(9))
+    strings = random_pauli_list(10, 30, seed=seed, phase=False)
+    observables = [SparsePauliOp(strings, rng.normal(size=30)), *z_observables(10)]
+    for read, options in [
+        (
+            lambda s: [s.expectation_value(o).real for o in observables],
+            {"observables": observables},
+        ),
+        (lambda s: s.data, {"readout": "state"}),
+        (Statevector.probabilities, {"readout": "probabilities"}),
+        (lambda s: s.probabilities(range(9)), {"readout": "probabilities", "qubits": range(9)}),
+    ]:
+        assert_layer(circuit, read, inputs=[*x, *amplitudes], batch=2, **options)

@@ -4,16 +4,26 @@ The tile's first ``samples`` states belong to the rows of the batch from ``first
 amplitude's outcome and phase come from two rows of ``places``, one for each half of its index.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...linalg.jit import helper, inlined
-from .pauli_passes import odd
+from .pauli_passes import Pointer, odd
 from .pauli_program import OUTCOME, PHASE, PROBABILITIES, STATE, PauliProgram, Z
-from .tile import Tile
+
+
+class View(NamedTuple):
+    """Where a tile's amplitudes are; see ``pauli_passes`` for the layout."""
+
+    state: Pointer
+    adjoint: Pointer
+    lanes: int
+    inner: int
 
 
 @inlined
-def _offset(tile: Tile, sample: int, index: int) -> int:
+def _offset(tile: View, sample: int, index: int) -> int:
     """Where an amplitude's real part is; its imaginary part is one vector on."""
     lane = sample << tile.inner | index & ((1 << tile.inner) - 1)
     return 2 * tile.lanes * (index >> tile.inner) + lane
@@ -48,7 +58,7 @@ def _factor(program: PauliProgram, index: int) -> tuple[float, float]:
 
 
 @helper
-def load(tile: Tile, starts: np.ndarray, first: int, samples: int) -> None:
+def load(tile: View, starts: np.ndarray, first: int, samples: int) -> None:
     """Put the starting states into a tile of zeros."""
     for sample in range(samples):
         if not len(starts):
@@ -62,7 +72,7 @@ def load(tile: Tile, starts: np.ndarray, first: int, samples: int) -> None:
 
 
 @helper
-def unload_adjoint(tile: Tile, start_grads: np.ndarray, first: int, samples: int) -> None:
+def unload_adjoint(tile: View, start_grads: np.ndarray, first: int, samples: int) -> None:
     """Copy out the adjoint of the loaded amplitudes, if there are any."""
     for sample in range(samples):
         for index in range(start_grads.shape[1] // 2):
@@ -74,7 +84,7 @@ def unload_adjoint(tile: Tile, start_grads: np.ndarray, first: int, samples: int
 @helper
 def read_range(
     program: PauliProgram,
-    tile: Tile,
+    tile: View,
     sample: int,
     begin: int,
     end: int,
@@ -105,7 +115,7 @@ def read_range(
 @helper
 def read(
     program: PauliProgram,
-    tile: Tile,
+    tile: View,
     outputs: np.ndarray,
     first: int,
     samples: int,
@@ -125,7 +135,7 @@ def read(
 
 @helper
 def seed_range(
-    program: PauliProgram, tile: Tile, sample: int, begin: int, end: int, cotangents: np.ndarray
+    program: PauliProgram, tile: View, sample: int, begin: int, end: int, cotangents: np.ndarray
 ) -> None:
     """Set some amplitudes of one sample's adjoint from its row of ``cotangents``."""
     state, adjoint, lanes = tile.state, tile.adjoint, tile.lanes
@@ -147,7 +157,7 @@ def seed_range(
 
 @helper
 def seed_adjoint(
-    program: PauliProgram, tile: Tile, cotangents: np.ndarray, first: int, samples: int
+    program: PauliProgram, tile: View, cotangents: np.ndarray, first: int, samples: int
 ) -> None:
     """Set the adjoint to the gradient of ``(cotangents * outputs).sum()`` by the final state."""
     for sample in range(samples):

@@ -7,11 +7,11 @@ from ...linalg.jit import helper, kernel
 from . import amplitudes
 from .diagonal_passes import SCRATCH_VECTORS
 from .paired_passes import defer_cosines
-from .pauli_passes import Pointer, odd
+from .pauli_passes import Pointer
 from .pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
 from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
 from .tape import Tape, evaluate, pull_back
-from .tile import Tile, measure, rows_for, run_backward, run_forward, seed_adjoint
+from .tile import Tile, fill_signs, measure, rows_for, run_backward, run_forward, seed_adjoint
 from .trig import cos_sin
 
 
@@ -66,9 +66,8 @@ def sweep(
     gains, signs = address(memory, 2 * num_angles), address(memory, signs_at)
     cotangents, scratch = address(memory, cotangents_at), address(memory, scratch_at)
     state, adjoint = address(memory, state_at), address(memory, adjoint_at)
-    for row in range(lanes):
-        for j in range(lanes):
-            signs[row * lanes + j] = 1 - 2 * odd(row & j)
+    fill_signs(signs, lanes)
+    view = amplitudes.View(state, adjoint, lanes, inner)
     steps, opens_pair = np.empty(64, np.int64), np.empty(len(rotations), np.int8)
     angles = np.empty(num_angles)
     values = np.empty((len(tape.nodes), lanes))
@@ -102,21 +101,21 @@ def sweep(
                 copy_vectors(kept, state, 2 * rows)
             else:
                 _clear(state, rows)
-                amplitudes.load(tile, starts, first, samples)
+                amplitudes.load(view, starts, first, samples)
                 run_forward(rotations, tile)
             if backward:
                 _clear(adjoint, rows)
                 if program.readout == EXPECTATIONS:
                     seed_adjoint(program, tile, cotangents)
                 else:
-                    amplitudes.seed_adjoint(program, tile, outputs, first, samples)
+                    amplitudes.seed_adjoint(program, view, outputs, first, samples)
                 run_backward(rotations, scales, tile, address(totals, 0))
-                amplitudes.unload_adjoint(tile, start_grads, first, samples)
+                amplitudes.unload_adjoint(view, start_grads, first, samples)
             else:
                 if program.readout == EXPECTATIONS:
                     measure(program, tile, address(totals, 0))
                 else:
-                    amplitudes.read(program, tile, outputs, first, samples, sums)
+                    amplitudes.read(program, view, outputs, first, samples, sums)
                 copy_vectors(state, kept, 2 * rows if len(states) else 0)
 
         if backward:

@@ -1,8 +1,10 @@
-"""Safe use of numba's thread pool."""
+"""Safe use of threads: numba's pool, and Python's for long calls."""
 
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numba
@@ -38,3 +40,19 @@ def run_shares(
     finally:
         numba.set_num_threads(before)
         _pool.release()
+
+
+def call_together(calls: list[Callable[[], None]]) -> None:
+    """Make the calls at once, on this thread and on kept ones; the kernels release the GIL."""
+    others = [_helpers(os.getpid()).submit(call) for call in calls[1:]]
+    try:
+        calls[0]()
+    finally:
+        for other in others:
+            other.result()
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count(), "qtwin")

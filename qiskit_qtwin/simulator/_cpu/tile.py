@@ -38,6 +38,14 @@ def rows_for(num_qubits: int, inner: int) -> int:
 
 
 @helper
+def fill_signs(signs: Pointer, lanes: int) -> None:
+    """Write the Hadamard matrix that the passes take their lanes' signs from."""
+    for row in range(lanes):
+        for j in range(lanes):
+            signs[row * lanes + j] = 1 - 2 * passes.odd(row & j)
+
+
+@helper
 def _spread(tile: Tile, by_sample: Pointer, index: int) -> Lanes:
     return permute(load(by_sample, index), tile.inner, tile.slot)
 
