@@ -10,7 +10,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..io.fe_results.mesh import Mesh
+from ..io.cases import CaseSet, Side
+from ..io.cases.annotated import annotated_tables
+from ..io.fe_results import Mesh
 from .frame import Frame
 from .noise import sensor_errors
 
@@ -55,15 +57,13 @@ class BridgeCases:
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """``sensors`` and ``fields`` with named columns, such as ``S1_x`` and ``ux_0``."""
         names = [f"u{axis}_{node}" for node in range(len(self.nodes)) for axis in "xyz"]
-        sensors, fields = (
-            pd.DataFrame(self.sensors, columns=self.sensor_names),
-            pd.DataFrame(self.fields, columns=names),
+        sensors = pd.DataFrame(self.sensors, columns=self.sensor_names)
+        cases = CaseSet(
+            sensors=Side(sensors, units=dict.fromkeys(self.sensor_names, "rad")),
+            fields=Side(pd.DataFrame(self.fields, columns=names), units=dict.fromkeys(names, "m")),
+            mesh=Mesh(self.nodes, {"line": self.elements}),
         )
-        sensors.attrs["units"] = dict.fromkeys(self.sensor_names, "rad")
-        fields.attrs.update(
-            units=dict.fromkeys(names, "m"), mesh=Mesh(self.nodes, {"line": self.elements})
-        )
-        return sensors, fields
+        return annotated_tables(cases)
 
 
 @cache

@@ -9,6 +9,7 @@ from .placement import rank_sensors
 from .presets import PRESETS
 from .regressor import DeadChannelWarning, QMLPRegressor
 from .trust import Assessment
+from .wild_values import WildValueWarning
 
 __all__ = [
     "PRESETS",
@@ -18,6 +19,7 @@ __all__ = [
     "Monitor",
     "QMLPRegressor",
     "RidgePOD",
+    "WildValueWarning",
     "analyse_clusters",
     "compare_models",
     "error_metrics",

@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..io.cases.annotated import in_units, stated_units
 from .baselines import RidgePOD
 from .fitting import held_out_rows
 from .metrics import error_metrics
 from .networks import SizeError
 from .presets import PRESETS
 from .regressor import QMLPRegressor
-from .validation import check_same_rows, readings
+from .validation import check_same_rows, readings, rows_without_wild_values
+
+# A fifth of these is two cases, the fewest that an NRMSE can be taken on.
+FEWEST_TO_SPLIT = 10
 
 MODELS: dict[str, dict[str, Any] | None] = {
     "default": {},
@@ -45,6 +49,10 @@ def split_cases(
     check_same_rows(sensors, fields)
     tested = np.isin(range(len(sensors)), held_out_rows(len(sensors), 1, len(sensors) // 5, seed))
     return (sensors[~tested], fields[~tested]), (sensors[tested], fields[tested])
+
+
+def _rows(table: ArrayLike, rows: np.ndarray | slice) -> ArrayLike:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else np.asarray(table)[rows]
 
 
 def _latency(model: Any, row: np.ndarray) -> float:
@@ -78,13 +86,21 @@ def compare_models(
         raise ValueError(f"Unknown model {unknown[0]!r}; choose from {', '.join(MODELS)}.")
     # The quickest model meets any fault of the data, before minutes are spent on the others.
     probe = RidgePOD().fit(*train)
-    sensors = readings(probe, test[0])
-    fields = test[1]
+    sensors, fields = (
+        in_units(table, stated_units(like)) if isinstance(table, pd.DataFrame) else table
+        for table, like in zip(test, train, strict=True)
+    )
+    sensors = readings(probe, sensors)
     if isinstance(train[1], pd.DataFrame) and isinstance(fields, pd.DataFrame):
         if len(missing := train[1].columns.difference(fields.columns)):
             raise ValueError(f"The test fields lack the column {missing[0]!r}.")
         fields = fields[train[1].columns]
     error_metrics(fields, probe.predict(sensors))
+    if not options.get("keep_wild_values"):
+        # Here and not in each fit, so that the baseline gets the same cases.
+        kept = rows_without_wild_values(*train)
+        train = (_rows(train[0], kept), _rows(train[1], kept))
+    options["keep_wild_values"] = True
     for name in names:
         preset = MODELS[name]
         model: Any = RidgePOD() if preset is None else QMLPRegressor(**options | preset)

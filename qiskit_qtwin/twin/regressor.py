@@ -12,7 +12,9 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..io.fe_results.mesh import Mesh
+from ..io.cases import CaseSet
+from ..io.cases.annotated import stated_mesh, stated_units
+from ..io.fe_results import Mesh
 from ..nn.connector import CircuitLayer, circuit_layers
 from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
@@ -22,7 +24,7 @@ from .presets import PRESETS
 from .storage import load_twin, save_twin
 from .surrogate import Surrogate
 from .trust import Assessment, Trust
-from .validation import readings, training_data
+from .validation import readings, rows_without_wild_values, training_data
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -63,13 +65,15 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             or a ``"bayesian"`` posterior on the circuit's angles and the linear layers.
         learn_dead_channels: Whether the default also trains a small network for each channel, up
             to 16, to stand in for it. Otherwise a dead channel is estimated linearly.
+        keep_wild_values: Whether to train on every case. By default, one with a value that cannot
+            be real is left out, and a ``WildValueWarning`` names the cell.
         verbose: Whether to show progress bars.
         random_state: Seeds the weights, the validation rows and the batches.
 
     Attributes:
         trust_: The networks and the calibration cases.
         units_: By channel and output name, from the ``attrs["units"]`` of the tables; may be set.
-        mesh_: An ``io.mesh.Mesh`` or None, from the fields' ``attrs["mesh"]``; may be set.
+        mesh_: An ``io.fe_results.Mesh`` or None, from the fields' ``attrs["mesh"]``; may be set.
         n_features_in_: The number of channels.
         feature_names_in_: Their names, if the sensors had named columns.
         output_names_: The names of the outputs, or None.
@@ -100,6 +104,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         "patience": [_POSITIVE],
         "spread": [StrOptions({"neighbours", "bayesian"})],
         "learn_dead_channels": ["boolean"],
+        "keep_wild_values": ["boolean"],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
@@ -126,6 +131,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         patience: float = 0.6,
         spread: str = "neighbours",
         learn_dead_channels: bool = True,
+        keep_wild_values: bool = False,
         verbose: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -148,6 +154,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         self.patience = patience
         self.spread = spread
         self.learn_dead_channels = learn_dead_channels
+        self.keep_wild_values = keep_wild_values
         self.verbose = verbose
         self.random_state = random_state
 
@@ -160,6 +167,9 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         """
         self._validate_params()
         sensors, fields = training_data(self, X, y)
+        if not self.keep_wild_values:
+            kept = rows_without_wild_values(X, y)
+            sensors, fields = sensors[kept], fields[kept]
         with progress_bars(self.verbose) as stages:
             self.trust_, self.validation_curve_, self.n_iter_ = fit_twin(
                 sensors,
@@ -172,11 +182,15 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             )
         names = list(getattr(y, "columns", ()))
         self.output_names_ = names if names and all(isinstance(n, str) for n in names) else None
-        given = [getattr(table, "attrs", {}) for table in (X, y)]
-        self.units_, self.mesh_ = (
-            given[0].get("units", {}) | given[1].get("units", {}),
-            given[1].get("mesh"),
-        )
+        self.units_ = stated_units(y) | stated_units(X)
+        self.mesh_ = stated_mesh(y)
+        return self
+
+    def fit_cases(self, cases: CaseSet) -> Self:
+        """Fit to cases as the readers give them, and keep their units and mesh."""
+        self.fit(*cases.tables())
+        self.units_ = cases.fields.units | cases.sensors.units
+        self.mesh_ = cases.mesh
         return self
 
     @property

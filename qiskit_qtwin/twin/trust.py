@@ -15,6 +15,8 @@ from .surrogate import Surrogate
 
 # A reading is unusual past this quantile of the calibration cases, times this margin.
 _USUAL, _MARGIN = 0.995, 1.25
+# The farthest calibration case counts as at most this many times as far as the next.
+_LONE_EXCESS = 1.5
 _MOST_SUSPECTS = 8
 _PATTERNS_KEPT = 32
 
@@ -131,6 +133,9 @@ class Trust:
     @cached_property
     def _limits(self) -> np.ndarray:
         measures = self._measures(self.readings, self.members)
+        if len(measures) > 1:
+            # One odd case must not raise the limits for good.
+            measures = measures.clip(max=_LONE_EXCESS * np.partition(measures, -2, axis=0)[-2])
         usual = np.quantile(measures, 0.95, axis=0) + 1e-4
         # With few cases the quantile is their maximum, which many more would pass.
         margin = _MARGIN * max(1, 300 / len(measures)) ** 0.5

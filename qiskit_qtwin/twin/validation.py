@@ -1,11 +1,16 @@
 """Checks of the data given to an estimator, with one-line errors that name the cause."""
 
+import warnings
 from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..io.cases.annotated import in_units
+from .wild_values import WildValueWarning, find_wild_values
 
 MAX_CHANNELS = 2048
 _NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
@@ -44,9 +49,23 @@ def training_data(estimator: Any, sensors: Any, fields: Any) -> tuple[np.ndarray
     return sensors, fields
 
 
+def rows_without_wild_values(sensors: ArrayLike, fields: ArrayLike) -> np.ndarray | slice:
+    """Return the rows of checked training data that hold no wild value, and warn of each such."""
+    readings = np.asarray(sensors, float)
+    wild = find_wild_values(readings, np.asarray(fields, float))
+    for value in wild:
+        table = sensors if value.in_sensors else fields
+        name = table.columns[value.column] if isinstance(table, pd.DataFrame) else value.column
+        place = f"The {'sensors' if value.in_sensors else 'fields'}, row {value.row} (from 0)"
+        warnings.warn(value.describe(place, name), WildValueWarning, stacklevel=3)
+    return np.delete(np.arange(len(readings)), [v.row for v in wild]) if wild else slice(None)
+
+
 def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.ndarray:
-    """Float64 rows of a fitted estimator's channels. Named columns are picked by name."""
+    """Float64 rows of a fitted estimator's channels. Named columns match by name and unit."""
     names: Any = getattr(estimator, "feature_names_in_", None)
+    if isinstance(sensors, pd.DataFrame):
+        sensors = in_units(sensors, getattr(estimator, "units_", {}))
     # scikit-learn's checks take longer than a whole prediction, so clean input skips them.
     named = type(sensors) is pd.DataFrame and np.array_equal(sensors.columns, names)
     values = sensors.to_numpy() if named else sensors

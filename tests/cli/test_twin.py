@@ -165,3 +165,28 @@ def test_fit_can_skip_incomplete_rows(qtwin, files):
     printed = qtwin("twin fit gaps.csv y.csv -o m.qtwin --epochs 1 --skip-missing")
     assert "Skipping 3 of 120" in printed
     assert "117 cases" in printed
+
+
+def test_fit_names_a_wild_value_by_its_line(qtwin, files):
+    files[0].assign(S2_y=files[0].S2_y.mask(files[0].index == 7, 55.5)).to_csv("x.csv", index=False)
+    line = "twin fit x.csv y.csv -o m.qtwin --epochs 1 --preset mlp"
+    printed = qtwin(line)
+    assert "x.csv, line 9, column 'S2_y': 55.5 is wild" in printed
+    assert "119 cases" in printed
+    assert "120 cases" in qtwin(f"{line} --keep-wild-values")
+    assert "Skipping 1 of 120" in qtwin(f"{line} --fault-codes 55.5 --skip-missing")
+
+
+def test_fit_overwrites_no_mesh_and_no_step_of_a_series(qtwin, files):
+    Path("all.pvd").write_text('<VTKFile><DataSet timestep="0" file="0.vtu"/></VTKFile>')
+    Path("0.vtu").write_text("a mesh")
+    for inputs in ("x.csv y.csv --mesh 0.vtu", "x.csv all.pvd"):
+        assert "also an input" in qtwin(f"twin fit {inputs} -o 0.vtu", status=1)
+
+
+def test_place_on_two_listings(qtwin):
+    for case in (1, 2):
+        Path(f"{case}.txt").write_text(f" PRINT U NODAL SOLUTION\n NODE UX UY\n 7 0.0 {case}.5\n")
+    printed = qtwin("twin place ?.txt --count 1")
+    assert "1  UY_7" in printed
+    assert "untested" in printed

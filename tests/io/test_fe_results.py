@@ -1,5 +1,6 @@
 import meshio
 import numpy as np
+import pandas as pd
 import pytest
 
 from qiskit_qtwin.io.cases import read_cases
@@ -108,3 +109,91 @@ def test_real_results(real_data):
         3448,
         6,
     )
+
+
+CUBE = np.array([[x, y, z] for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))], float)
+SENSORS = "name,x,y,z,direction,kind\n"
+
+
+def export(path, points, columns, first_id=1):
+    table = pd.DataFrame(points, columns=list("XYZ")).assign(**columns)
+    table.set_axis(np.arange(len(table)) + first_id).to_csv(path, index_label="Node Number")
+
+
+def test_a_solids_node_has_no_rotation_of_its_own(tmp_path):
+    (tmp_path / "cases").mkdir()
+    points = np.r_[CUBE, [[5, 0, 0]]]
+    for case in (1, 2):
+        moved = np.cross([0, case / 1000, 0], points)
+        columns = dict(zip(("UX", "UY", "UZ"), moved.T, strict=True))
+        columns |= {"ROTX": 0.0, "ROTY": np.r_[np.zeros(8), 7 * case], "ROTZ": 0.0}
+        export(tmp_path / f"cases/{case}.csv", points, columns)
+    (tmp_path / "list.csv").write_text(f"{SENSORS}solid,1,0,1,y,tilt\nbeam,5,0,0,y,tilt\n")
+    sensors, fields = read_cases(tmp_path / "list.csv", tmp_path / "cases")
+    np.testing.assert_allclose(sensors, [[0.001, 7], [0.002, 14]])
+    assert list(fields)[:4] == ["UX_1", "UY_1", "UZ_1", "UX_2"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("a,0,0,0,z,displacement", "along an axis that the results lack"),
+        ("a,0,0,0,y,tilt", "needs displacements along z"),
+        ("a,0,0,0,up,tilt", "line 2: expected a direction"),
+        ("a,0,0,0,x,strain", "line 2: the kind 'strain' is unsupported"),
+        ("a,0,0,0,x,tilt\na,1,0,0,x,tilt", "line 3: each sensor needs a name of its own"),
+    ],
+)
+def test_sensors_that_cannot_be_derived(tmp_path, row, message):
+    export(tmp_path / "case.csv", CUBE, {"UX": 0.5, "UY": 0.25})
+    (tmp_path / "list.csv").write_text(f"{SENSORS}{row}\n")
+    with pytest.raises(ValueError, match=message):
+        read_cases(tmp_path / "list.csv", tmp_path / "case.csv")
+
+
+def test_units_of_coordinates_and_results_are_converted(tmp_path):
+    for case, (unit, factor) in enumerate((("mm", 1), ("m", 1e-3))):
+        moved = np.cross([0, 0.002, 0], CUBE) * 1000 * factor
+        header = "Node Number\tX Location (m)\tY Location (m)\tZ Location (m)"
+        header += "".join(f"\tU{axis} ({unit})" for axis in "XYZ")
+        rows = np.c_[1:9, CUBE, moved]
+        np.savetxt(tmp_path / f"{case}.xls", rows, "%g", "\t", header=header, comments="")
+    (tmp_path / "list.csv").write_text(
+        "name,x [mm],y [mm],z [mm],direction,kind\n01,1000,0,0,0 0 -1,displacement\n"
+        "02,1000,0,0,0 1 0,tilt\n"
+    )
+    sensors, fields = read_cases(tmp_path / "list.csv", tmp_path / "*.xls")
+    np.testing.assert_allclose(sensors, [[2, 0.002]] * 2)
+    assert sensors.attrs["units"] == {"01": "mm", "02": "rad"}
+    assert (fields.UZ_2.tolist(), fields.attrs["units"]["UZ_2"]) == ([-2, -2], "mm")
+
+
+def test_steps_in_one_export_are_not_averaged(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Time,Node,UX\n0.5,7,1\n0.5,8,2\n1.5,8,4\n1.5,7,3\n")
+    results = read_fe_results(path)
+    assert (results.values[..., 0].tolist(), results.times.tolist()) == (
+        [[1, 2], [3, 4]],
+        [0.5, 1.5],
+    )
+
+
+def test_nodes_without_results_are_left_out_of_the_mesh_too(tmp_path):
+    points = np.c_[[9, 0, 2, 1], np.zeros((4, 2))]
+    for case in (1, 2):
+        moved = np.full((4, 3), np.nan)
+        moved[1:3] = case * points[1:3]
+        cells = {"line3": [[1, 2, 3]], "line": [[0, 1]]}
+        meshio.write(tmp_path / f"{case}.vtu", meshio.Mesh(points, cells, {"U": moved}))
+    results = read_fe_results(tmp_path)
+    assert results.node_ids.tolist() == [1, 2]
+    assert results.values[:, :, 0].tolist() == [[0, 2], [0, 4]]
+    assert {kind: c.tolist() for kind, c in results.mesh.cells.items()} == {"line": [[0, 1]]}
+    assert "2 of 4 nodes" in results.notes[0]
+
+
+def test_nodes_without_ids_are_matched_by_place(tmp_path):
+    for case, points in enumerate((CUBE, CUBE[[3, 1, 7, 0, 2, 6, 4, 5]])):
+        meshio.write(
+            tmp_path / f"{case}.vtu", meshio.Mesh(points, {"line": [[0, 1]]}, {"U": points})
+        )
+    np.testing.assert_array_equal(read_fe_results(tmp_path).values, [CUBE, CUBE])

@@ -159,3 +159,10 @@ def test_ridge_matches_scikit_learn_and_picks_a_good_penalty():
     model = RidgePOD().fit(sensors, fields)
     np.testing.assert_allclose(model.coef_.T, Ridge(model.alpha_).fit(sensors, fields).coef_)
     assert 4.5 < model.alpha_ < 18  # The best is the noise's variance over the slopes': 9.
+
+
+def test_readings_are_converted_from_the_units_that_their_table_states(twin, unseen):
+    sensors = unseen.tables()[0][:5]
+    in_millirad = 1000 * sensors
+    in_millirad.attrs["units"] = dict.fromkeys(sensors, "mrad")
+    np.testing.assert_allclose(twin.predict(in_millirad), twin.predict(sensors), atol=1e-12)

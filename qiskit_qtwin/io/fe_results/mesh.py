@@ -61,8 +61,10 @@ class Mesh:
         """Build a mesh from points of up to three dimensions, and blocks that may share a kind.
 
         Raises:
-            ValueError: If a cell has a node that is not among the points.
+            ValueError: If a point is not finite, or a cell has a node that is not among them.
         """
+        if not np.isfinite(points).all():
+            raise ValueError("a node's coordinates are not finite")
         by_kind = defaultdict(list)
         for kind, cells in blocks:
             if cells.size:
@@ -107,11 +109,3 @@ class Mesh:
         """Rebuild a mesh from what ``to_arrays`` gave."""
         cells = {name.removeprefix("cells."): a for name, a in arrays.items() if name != "points"}
         return cls(arrays["points"], cells)
-
-
-def write_series(path, mesh: Mesh, fields: np.ndarray, times: np.ndarray) -> None:  # type: ignore[no-untyped-def]
-    """Write a whole series at once."""
-    from .series import series_writer
-
-    with series_writer(path, mesh) as series:
-        series.append(fields, times)

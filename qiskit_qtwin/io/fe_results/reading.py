@@ -1,219 +1,204 @@
-"""Nodal results of FE programs: a multi-set Ansys ``.rst``, or a file for each case."""
+"""Reading the steps of one or many result files into one ``FEResults``."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...extras import MissingExtra, need
-from ..paths import find_files, natural_order
-from ..tables.table import name_key
-from ..tables.text_table import decode, parse_text_table
+from ..errors import UnreadableFile, reading
+from ..units import UnitError, convert
+from .formats import read_steps, result_files
 from .mesh import Mesh
+from .quantity import Quantity, kind_of
+from .results import FEResults
+from .step import Step
 
-_TEXT = (".txt", ".lis", ".out", ".csv", ".xls")
-_NUMBER = re.compile(r"[-+]?\d*\.\d+(?:E[-+]\d\d(?:\d(?![.\d]))?)?")
-_LISTED_ROW = re.compile(rf"\s*(\d+)((?:\s*{_NUMBER.pattern})+)\s*")
-_UNLABELLED = {
-    "U": ["UX", "UY", "UZ"],
-    "ROT": ["ROTX", "ROTY", "ROTZ"],
-    "S": ["SX", "SY", "SZ", "SXY", "SYZ", "SXZ"],
-}
-_DISPLACEMENT = re.compile(r"u|disp\w*|deformation")
+_KIND = "FE results"
 
 
-class _Case(NamedTuple):
-    """A row for each node, indexed by id."""
+def _node_ids(step: Step, path: Path) -> np.ndarray:
+    if step.node_ids is None:
+        return np.arange(len(step.mesh.points) if step.mesh else 0)
+    if (repeated := pd.Index(step.node_ids).duplicated()).any():
+        raise UnreadableFile(f"{path} has two nodes with the id {step.node_ids[repeated][0]}.")
+    return step.node_ids
 
-    values: pd.DataFrame
-    mesh: Mesh | None = None
+
+def _rows_by_place(first: np.ndarray, points: np.ndarray) -> np.ndarray | slice:
+    """For nodes without ids: the same points in another order are matched, others kept in order."""
+    if not np.array_equal(first, points):
+        ours = np.lexsort(first.T)
+        theirs = np.lexsort(points.T)
+        if np.array_equal(first[ours], points[theirs]):
+            if not np.diff(first[ours], axis=0).any(axis=1).all():
+                raise ValueError("its nodes have no ids, are in another order, and some coincide")
+            return theirs[np.argsort(ours)]
+    return slice(None)
 
 
-@dataclass(frozen=True, eq=False)
-class FEResults:
-    """Values at the nodes, shape (cases, nodes, components); and the files' mesh, if any."""
+class _Stack:
+    """Collects steps, and brings each to the nodes, components and units of the first."""
 
-    node_ids: np.ndarray
-    components: list[str]
-    values: np.ndarray
-    mesh: Mesh | None
-    rotations: np.ndarray | None = None
+    def __init__(self, path: Path, first: Step, fields: Sequence[str], optional: Sequence[str]):
+        self._path = path
+        self._has_ids = first.node_ids is not None
+        self._mesh = first.mesh
+        self._node_ids = _node_ids(first, path)
+        self._by_default = not fields and bool(first.defaults)
+        self._defaults = self._default_keys(first)
+        self._wanted: dict[str, str] = {}
+        for field in fields or first.defaults or ["displacement"]:
+            name = self._name_in(first, field, str(path))
+            key = kind_of(field) or kind_of(name) or name
+            self._wanted[name if key in self._wanted else key] = field
+        self.names = list(self._wanted)
+        for kind in optional:
+            if kind not in self._wanted and len(first.find(kind)) == 1:
+                self._wanted[kind] = kind
+        self._steps: dict[str, list[Quantity]] = {name: [] for name in self._wanted}
+        self._times: list[float] = []
+        self._files: list[str] = []
 
-    def on_mesh_of(self, other: "FEResults") -> "FEResults":
-        """These values on another result's mesh.
+    @staticmethod
+    def _default_keys(step: Step) -> set[str]:
+        return {kind_of(name) or name.casefold() for name in step.defaults}
 
-        Raises:
-            ValueError: If it has no mesh, or other nodes.
-        """
-        if other.mesh is None or set(self.node_ids) != set(other.node_ids):
-            raise ValueError(
-                "The file given for its mesh has no coordinates, or has other node ids."
+    @staticmethod
+    def _name_in(step: Step, field: str, where: str) -> str:
+        names = step.find(field)
+        if len(names) == 1:
+            return names[0]
+        fault = f"several fields that could be {field!r}" if names else f"no field {field!r}"
+        raise UnreadableFile(
+            f"{where} has {fault}. Name the field to use; it has: "
+            f"{', '.join(names or step.quantities) or 'none'}."
+        )
+
+    def _rows(self, step: Step, path: Path, where: str) -> np.ndarray | slice:
+        node_ids = _node_ids(step, path)
+        if (step.node_ids is not None) != self._has_ids:
+            raise UnreadableFile(f"Of {where} and {self._path}, only one has node ids.")
+        rows: np.ndarray | slice = slice(None)
+        if not np.array_equal(node_ids, self._node_ids):
+            if len(odd := np.setxor1d(node_ids, self._node_ids)):
+                raise UnreadableFile(
+                    f"{where} and {self._path} have different nodes, such as {odd[0]}."
+                )
+            rows = pd.Index(node_ids).get_indexer(self._node_ids)
+        elif not self._has_ids and self._mesh and step.mesh and step.mesh is not self._mesh:
+            rows = _rows_by_place(self._mesh.points, step.mesh.points)
+        return rows
+
+    def add(self, step: Step, path: Path, number: int) -> None:
+        """Add the step with that number, from 1, in its file."""
+        where = f"{path}, step {number}," if number > 1 else str(path)
+        rows = self._rows(step, path, where)
+        if self._by_default and step.defaults and self._default_keys(step) != self._defaults:
+            raise UnreadableFile(
+                f"{where} has other columns than {self._path}: {', '.join(step.defaults)}."
             )
-        order = pd.Index(self.node_ids).get_indexer(other.node_ids)
-        rotations = None if self.rotations is None else self.rotations[:, order]
+        for name, field in self._wanted.items():
+            quantity = step.quantities[self._name_in(step, field, where)]()
+            first = (self._steps[name] or [quantity])[0]
+            if [c.casefold() for c in quantity.components] != [
+                c.casefold() for c in first.components
+            ]:
+                raise UnreadableFile(
+                    f"{where} has other columns than {', '.join(first.components)}."
+                )
+            if quantity.global_axes != first.global_axes:
+                raise UnreadableFile(f"{where} lists its {name} in other axes than {self._path}.")
+            try:
+                values = convert(
+                    quantity.values[rows], quantity.unit, first.unit, f"the {name} of {path}"
+                )
+            except UnitError as error:
+                raise UnreadableFile(str(error)) from error
+            self._steps[name].append(replace(first, values=values))
+        self._times.append(np.nan if step.time is None else step.time)
+        self._files.append(str(path))
+
+    def results(self, notes: Sequence[str]) -> FEResults:
+        """All the steps so far."""
+        quantities = {
+            name: replace(steps[0], values=np.array([step.values for step in steps], float))
+            for name, steps in self._steps.items()
+        }
         return FEResults(
-            other.node_ids, self.components, self.values[:, order], other.mesh, rotations
+            node_ids=self._node_ids,
+            quantities=quantities,
+            mesh=self._mesh,
+            times=np.array(self._times),
+            files=tuple(self._files),
+            notes=tuple(notes),
         )
 
-    def table(self) -> pd.DataFrame:
-        """A row for each case, with columns such as ``UX_17``."""
-        names = [f"{component}_{node}" for node in self.node_ids for component in self.components]
-        return pd.DataFrame(self.values.reshape(len(self.values), -1), columns=names)
 
-
-def _listing(text: str, path: Path) -> _Case:
-    """A PRNSOL listing. Page headers repeat, and a minus sign may take the place of a space."""
-    nodes, numbers, counts = [], [], set()
-    for row in filter(None, map(_LISTED_ROW.fullmatch, text.splitlines())):
-        nodes.append(int(row[1]))
-        numbers += (cells := _NUMBER.findall(row[2]))
-        counts.add(len(cells))
-    if len(counts) != 1:
-        raise ValueError(f"{path} is a listing that is empty, cut short or has blank cells.")
-    if len(set(nodes)) != len(nodes):
-        raise ValueError(f"{path} lists a node twice; save one result in each file.")
-    header, item = (
-        re.search(r"(?:^|[\r\n])\s*NODE\s+([A-Z][^\r\n]*)", text),
-        re.search(r"PRINT (\w+)", text),
-    )
-    names = header[1].split() if header else _UNLABELLED.get(item[1] if item else "", [])
-    if not 0 < len(names) <= counts.pop():
-        raise ValueError(
-            f"{path} has no column headers, and its columns cannot be told from its title."
-        )
-    rows = np.array(numbers, float).reshape(len(nodes), -1)
-    values = pd.DataFrame(rows[:, : len(names)], nodes, names)
-    return _Case(values.drop(columns=["USUM", "RSUM"], errors="ignore"))
-
-
-def _text(path: Path) -> _Case:
-    if "NODAL SOLUTION" in (text := decode(path.read_bytes(), str(path))):
-        return _listing(text, path)
-    table = parse_text_table(text, str(path)).complete()
-    keys = {name_key(str(name)): name for name in table}
-    if (
-        node := next((keys[k] for k in ("node_number", "node", "node_id") if k in keys), None)
-    ) is None:
-        raise ValueError(f"{path} has no column 'Node Number', so it is no nodal result.")
-    # A node that two bodies share is listed once for each.
-    table = table.groupby(table.pop(node).astype(int), sort=False).mean()
-    places = [
-        name for key, name in sorted(keys.items()) if re.fullmatch(r"[xyz](_location.*)?", key)
-    ]
-    if len(places) == table.shape[1]:
-        raise ValueError(f"{path} lists nodes, but has no column of results.")
-    return _Case(
-        table.drop(columns=places), Mesh(table[places].to_numpy()) if len(places) == 3 else None
-    )
-
-
-def _meshio(path: Path, wanted: str | None) -> _Case:
-    meshio = need("meshio", "fe")
-    # By its format's own reader, since meshio.read prints its errors and exits the process.
-    read = meshio._helpers.reader_map[meshio.extension_to_filetypes[path.suffix.lower()][-1]](
-        str(path)
-    )
-    data = read.point_data
-    names = [
-        name
-        for name in data
-        if name == wanted or (not wanted and _DISPLACEMENT.fullmatch(name.lower()))
-    ]
-    if len(names) != 1:
-        raise ValueError(f"Name the field of {path} to use; it has: {', '.join(data) or 'none'}.")
-    ids = next(
-        (data[k].ravel() for k in data if re.search(r"(global_?)?node_?(id|num)", k.lower())), None
-    )
-    values = data[names[0]].reshape(len(read.points), -1)
-    width = values.shape[1]
-    components = (
-        _UNLABELLED["U"][:width]
-        if not wanted and width <= 3
-        else [f"{names[0]}{i}" for i in range(width)]
-    )
-    points = np.pad(read.points, [(0, 0), (0, 3 - read.points.shape[1])]).astype(float)
-    return _Case(pd.DataFrame(values, ids, components), Mesh(points, read.cells_dict))
-
-
-def _result_sets(path: Path) -> Iterator[_Case]:
-    result = need("ansys.mapdl.reader", "ansys").read_binary(path)
-    kinds: Any = need("meshio", "fe")._vtk_common.vtk_to_meshio_type
-    grid = result.grid
-    mesh = Mesh(
-        np.array(grid.points),
-        {kinds[kind]: cells for kind, cells in grid.cells_dict.items() if kind},
-    )
-    for index in range(result.nsets):
-        ids, values = result.nodal_solution(index)
-        table = pd.DataFrame(values, ids, result.result_dof(index))
-        yield _Case(table.reindex(grid.point_data["ansys_node_num"]), mesh)
-
-
-def _cases(path: Path, wanted: str | None) -> list[_Case]:
-    try:
-        if path.suffix.lower() == ".rst":
-            return list(_result_sets(path))
-        return [_text(path) if path.suffix.lower() in _TEXT else _meshio(path, wanted)]
-    except (MissingExtra, MemoryError):
-        raise
-    except Exception as error:  # Every library has its own, and few say which file.
-        if isinstance(error, ValueError) and str(path) in str(error):
-            raise
-        raise ValueError(f"{path} is truncated or is no FE result ({error!r}).") from error
-
-
-def is_fe_results(path: str | PathLike[str]) -> bool:
-    """Whether a path is of a kind that holds nodal results, and not a table of cases."""
-    return Path(path).is_dir() or Path(path).suffix.lower() in (
-        ".rst",
-        ".vtu",
-        ".vtk",
-        ".lis",
-        ".xdmf",
-        ".e",
-        ".med",
-    )
-
-
-def read_fe_results(path: str | PathLike[str], field: str | None = None) -> FEResults:
-    """Read a file, a pattern, or a folder's files of its commonest ending, in natural order.
-
-    Nodes are matched by id, or by their order in a mesh file that has no ids.
+def read_quantities(
+    path: str | PathLike[str], field: str | Sequence[str] | None, optional: Sequence[str] = ()
+) -> tuple[FEResults, list[str]]:
+    """Read quantities on every node, whether or not it has results.
 
     Args:
-        path: Ansys ``.rst``, PRNSOL listings, Mechanical text exports, or meshio formats.
-        field: The point data of mesh files to use; by default the displacement.
+        path: As for ``read_fe_results``.
+        field: As for ``read_fe_results``.
+        optional: Further kinds of quantity to read, if the files have them.
+
+    Returns:
+        The results, and the names in them of the quantities that ``field`` asks for.
+    """
+    fields = [field] if isinstance(field, str) and field else list(field or ())
+    files, notes = result_files(path)
+    stack = None
+    for file in files:
+        with reading(file, _KIND):
+            number = 0
+            for number, step in enumerate(read_steps(file), start=1):
+                stack = stack or _Stack(file, step, fields, optional)
+                stack.add(step, file, number)
+                notes += step.notes
+            if not number:
+                raise UnreadableFile(f"{file} holds no results.")
+    assert stack is not None
+    return stack.results(notes), stack.names
+
+
+def read_mesh(path: str | PathLike[str]) -> tuple[np.ndarray, Mesh]:
+    """Return the node ids and the mesh of a file, which need hold no results.
 
     Raises:
-        ValueError: If a file is unreadable, or its nodes or components differ from the first's.
+        ValueError: If it is unreadable, or has no coordinates.
     """
-    paths = find_files(path)
-    if paths[0].is_dir():
-        files = [file for file in paths[0].iterdir() if file.is_file() and file.name[0] != "."]
-        if not files:
-            raise ValueError(f"{path} holds no result files.")
-        ending = Counter(file.suffix.lower() for file in files).most_common(1)[0][0]
-        paths = sorted((file for file in files if file.suffix.lower() == ending), key=natural_order)
-    cases = ((file, case) for file in paths for case in _cases(file, field))
-    (first, mesh), tables = (start := next(cases))[1], []
-    for file, (values, _) in chain([start], cases):
-        if values.index.has_duplicates or list(values) != list(first):
-            raise ValueError(
-                f"{file} repeats a node, or has other columns than {', '.join(first)}."
-            )
-        if len(odd := values.index.symmetric_difference(first.index)):
-            raise ValueError(f"{file} and {paths[0]} have different nodes, such as {odd[0]}.")
-        tables.append(values.loc[first.index].to_numpy(float))
-    stacked, turns = np.array(tables), first.columns.str.startswith("ROT")
-    turns &= turns.sum() == 3 and not turns.all()
-    rotations = stacked[..., turns] if turns.any() else None
-    return FEResults(
-        first.index.to_numpy(), list(first.columns[~turns]), stacked[..., ~turns], mesh, rotations
-    )
+    file = result_files(path)[0][0]
+    with reading(file, _KIND):
+        step = next(read_steps(file))
+    if step.mesh is None:
+        raise ValueError(f"{file} is given for its mesh, but has no coordinates.")
+    return _node_ids(step, file), step.mesh
+
+
+def read_fe_results(
+    path: str | PathLike[str], field: str | Sequence[str] | None = None
+) -> FEResults:
+    """Read every step of some FE result files, each as one case.
+
+    Values follow node ids. Nodes that have no result in any case are left out.
+
+    Args:
+        path: A file, a wildcard pattern, or a folder, whose files of the commonest format are
+            read. Files are taken in natural order, so ``10`` follows ``9``.
+        field: One or more of ``"displacement"``, ``"rotation"``, ``"stress"`` and ``"strain"``, or
+            of the files' own names. By default the displacement, or what a text export lists.
+
+    Returns:
+        The quantities, with their node ids, mesh and step times.
+
+    Raises:
+        ValueError: If a file is damaged or unsupported, lacks the field, or differs from the first
+            in its nodes or components.
+    """
+    results, names = read_quantities(path, field)
+    return results.select(names)

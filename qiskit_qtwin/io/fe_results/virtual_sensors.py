@@ -1,90 +1,113 @@
 """What sensors at given places would read in each FE case."""
 
-from os import PathLike
-
 import numpy as np
-import pandas as pd
 
-from ..tables import read_table
-from ..tables.table import name_key
-from .reading import FEResults
+from ..tables.table import Table
+from ..units import conversion
+from .cell_kinds import SOLIDS, shape_of
+from .mesh import Mesh
+from .quantity import VECTOR_AXES, Quantity
+from .results import FEResults
+from .sensor_list import Sensor, sensors_of
+
+QUANTITIES = ("displacement", "rotation")
+"""What sensors are derived from."""
 
 _NEIGHBOURS = 8
 
 
-def is_sensor_list(path: str | PathLike[str]) -> bool:
-    """Whether a table describes sensors, and holds no readings."""
-    return {"direction", "kind"} <= set(map(name_key, read_table(path).labels))
+def _vectors(quantity: Quantity, nodes: np.ndarray) -> np.ndarray:
+    """Shape (cases, nodes, 3), with zero along an axis that the results lack."""
+    axes = [VECTOR_AXES.index(axis) for axis in quantity.axes or ()]
+    return quantity.values[:, nodes] @ np.eye(3)[axes]
 
 
-def _direction(text: str) -> np.ndarray:
-    text = str(text).strip().lower().replace("−", "-")
-    if text.lstrip("+-") in ("x", "y", "z"):
-        return np.eye(3)["xyz".index(text[-1])] * (-1 if text[0] == "-" else 1)
-    try:
-        vector = np.array(text.split(), float).reshape(3)
-    except ValueError:
-        vector = np.zeros(3)
-    if not vector.any():
-        raise ValueError(f"Expected a direction such as x, -z or '1 1 0', got {text!r}.")
-    return vector / np.linalg.norm(vector)
+def _has_direction(quantity: Quantity, direction: np.ndarray) -> bool:
+    needed = {axis for axis, share in zip(VECTOR_AXES, direction, strict=True) if share}
+    return needed <= set(quantity.axes or ())
 
 
-def _tilt(offsets: np.ndarray, shifts: np.ndarray, axis: np.ndarray, name: str) -> np.ndarray:
-    """The rigid rotation about ``axis`` that best fits the shifts of some neighbouring nodes."""
-    crossing = (
-        np.cross(np.eye(3), (offsets - offsets.mean(axis=0))[:, None]).swapaxes(1, 2).reshape(-1, 3)
-    )
-    solver = np.linalg.pinv(crossing, rcond=1e-6)
-    if not np.allclose(solver @ crossing @ axis, axis, atol=1e-3):
+def _is_clamped(mesh: Mesh, node: int, displacements: np.ndarray) -> bool:
+    """Whether a node that never turns is the fixed end of a beam or shell, and no solid's node."""
+    shapes = {shape_of(kind) for kind, cells in mesh.cells.items() if (cells == node).any()}
+    return bool(shapes) and not shapes & SOLIDS and not displacements.any()
+
+
+def _rigid_rotation(points: np.ndarray, displacements: np.ndarray, sensor: Sensor) -> np.ndarray:
+    """The rotation about the sensor's axis that best fits the displacements of some nodes."""
+    offsets = points - points.mean(axis=0)
+    # Maps a small rotation to the displacement of each node.
+    motion = np.cross(np.eye(3), offsets[:, None]).swapaxes(1, 2).reshape(-1, 3)
+    solver = np.linalg.pinv(motion, rcond=1e-6)
+    if not np.allclose(solver @ motion @ sensor.direction, sensor.direction, atol=1e-3):
         raise ValueError(
-            f"The nodes near {name} lie on its axis, so their shifts do not show its tilt."
+            f"The nodes near {sensor.name} lie on its axis, so their displacements do not show "
+            "its tilt."
         )
-    return shifts.reshape(len(shifts), -1) @ (axis @ solver)
+    return displacements.reshape(len(displacements), -1) @ (sensor.direction @ solver)
 
 
-def derive_sensors(path: str | PathLike[str], results: FEResults) -> pd.DataFrame:
-    """The readings of a sensor list, with the columns name, x, y, z, direction and kind.
+def _reading(sensor: Sensor, results: FEResults, mesh: Mesh, solved: np.ndarray) -> np.ndarray:
+    distances = np.linalg.norm(mesh.points[solved] - sensor.place, axis=1)
+    near = solved[distances.argsort(kind="stable")[:_NEIGHBOURS]]
+    points = mesh.points[near]
+    if distances.min() > np.linalg.norm(points - points[0], axis=1).max():
+        raise ValueError(
+            f"Sensor {sensor.name} is {distances.min():.3g} from the nearest node; check its units."
+        )
+    displacement = results.quantities["displacement"]
+    moved = _vectors(displacement, near)
+    if sensor.kind == "displacement":
+        if not _has_direction(displacement, sensor.direction):
+            raise ValueError(
+                f"Sensor {sensor.name} measures along an axis that the results lack; they have "
+                f"only {', '.join(displacement.components)}."
+            )
+        return moved[:, 0] @ sensor.direction
+    rotation = results.quantities.get("rotation")
+    if rotation and rotation.global_axes and _has_direction(rotation, sensor.direction):
+        turned = _vectors(rotation, near[:1])[:, 0]
+        # Programs write zeros for a solid's node, which has no rotation of its own.
+        if np.isfinite(turned).all() and (turned.any() or _is_clamped(mesh, near[0], moved[:, 0])):
+            return turned @ sensor.direction * conversion(rotation.unit, "rad", sensor.name).scale
+    for axis, name in enumerate(VECTOR_AXES):
+        # A rotation moves nodes across its axis; an absent component matters where they would move.
+        would_move = np.cross(sensor.direction, points - points[0])[:, axis].any()
+        if would_move and name not in (displacement.axes or ()):
+            raise ValueError(f"The tilt of {sensor.name} needs displacements along {name}.")
+    in_mesh_units = conversion(displacement.unit, mesh.unit, "the displacements").scale
+    return _rigid_rotation(points, moved, sensor) * in_mesh_units
+
+
+def derive_readings(sensor_list: Table, results: FEResults) -> Table:
+    """Return what each sensor would read in each case.
 
     A ``displacement`` is that of the nearest node along the direction. A ``tilt`` is the rotation
-    about it in radians: the node's own if the results have it, or else that of its neighbourhood.
+    about it in radians: the node's own if it has one, or else that of its neighbourhood.
+
+    Args:
+        sensor_list: From ``read_sensor_table``.
+        results: With those of ``QUANTITIES`` that the files have.
 
     Raises:
         ValueError: If the results have no mesh or displacements, or a sensor is off the structure.
     """
-    if results.mesh is None or not set(results.components) <= {"UX", "UY", "UZ"}:
+    displacement = results.quantities.get("displacement")
+    if results.mesh is None or displacement is None or displacement.axes is None:
         raise ValueError("Sensors can be derived only from displacements with node coordinates.")
-    table, points = read_table(path), results.mesh.points
-    labels = table.labels.rename(columns=name_key)
-    names = labels["name"] if "name" in labels else [f"sensor_{n + 1}" for n in range(len(labels))]
-    shifts = results.values @ np.eye(3)[["XYZ".index(name[1]) for name in results.components]]
-    readings, units = {}, {}
-    places = table.channels(list("xyz"), 3).complete().to_numpy()
-    for name, place, direction, kind in zip(
-        names, places, labels["direction"], labels["kind"], strict=True
-    ):
-        distances = np.linalg.norm(points - place, axis=1)
-        near, axis, kind = (
-            distances.argsort()[:_NEIGHBOURS],
-            _direction(direction),
-            name_key(str(kind)),
+    if not displacement.global_axes:
+        raise ValueError(
+            f"{results.files[0]} lists displacements in local axes, but sensors need global ones; "
+            "list them after RSYS,0."
         )
-        if distances.min() > np.linalg.norm(points[near] - points[near[0]], axis=1).max():
-            raise ValueError(
-                f"Sensor {name} is {distances.min():.3g} from the nearest node; check its units."
-            )
-        if name in readings or kind not in ("displacement", "tilt"):
-            raise ValueError(
-                f"Sensor {name} needs a name of its own, and the kind displacement or tilt."
-            )
-        if kind == "displacement":
-            readings[name] = shifts[:, near[0]] @ axis
-            continue
-        units[name] = "rad"
-        if results.rotations is None:
-            readings[name] = _tilt(points[near], shifts[:, near], axis, name)
-        else:
-            readings[name] = results.rotations[:, near[0]] @ axis
-    frame = pd.DataFrame(readings)
-    frame.attrs["units"] = units
-    return frame
+    sensors = sensors_of(sensor_list, results.mesh.unit)
+    solved = np.flatnonzero(~np.isnan(displacement.values).all(axis=(0, 2)))
+    readings = [_reading(sensor, results, results.mesh, solved) for sensor in sensors]
+    units = {s.name: "rad" if s.kind == "tilt" else displacement.unit for s in sensors}
+    return Table(
+        sensor_list.source,
+        np.column_stack(readings),
+        [sensor.name for sensor in sensors],
+        units={name: unit for name, unit in units.items() if unit},
+        notes=sensor_list.notes,
+    )

@@ -15,6 +15,7 @@ from starlette.testclient import TestClient
 from qiskit_qtwin import twin
 from qiskit_qtwin.datasets import bridge_response, load_bridge
 from qiskit_qtwin.twin.server import Recent, create_app
+from qiskit_qtwin.twin.wild_values import find_wild_values
 from tests.benchmarks.sweep.cases import case
 from tests.benchmarks.sweep.maths import normal
 
@@ -199,3 +200,9 @@ def _(cases):
 def _(cases):
     loads = bridge(cases).loads
     return lambda: bridge_response(loads)
+
+
+@case("The search behind `WildValueWarning`, 1,017 outputs, cases", 100, 1000, 10_000)
+def _(cases):
+    data = bridge(cases)
+    return lambda: find_wild_values(data.sensors, data.fields)

@@ -1,0 +1,154 @@
+"""Which row of the sensors belongs to which row of the fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..tables.columns import label_kind
+from ..tables.table import Table, name_key
+
+_IDS_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What tells the rows of one or several stacked tables apart.
+
+    Attributes:
+        source: Names the tables in messages.
+        ids: The columns of labels that can pair rows, best first.
+        damaged: For each row, whether its line is torn; it then has no values and no id.
+    """
+
+    source: str
+    ids: dict[str, pd.Index]
+    damaged: np.ndarray
+
+    @classmethod
+    def of(cls, tables: Sequence[Table]) -> Self:
+        """Return the rows of tables that are stacked in this order."""
+        first, *others = ({name_key(n): ids for n, ids in t.ids().items()} for t in tables)
+        return cls(
+            tables[0].source + (f" (with {len(others)} more)" if others else ""),
+            {
+                name: ids.append([other[name] for other in others])
+                for name, ids in first.items()
+                if all(name in other for other in others)
+            },
+            np.concatenate([table.damaged for table in tables]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.damaged)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The row of the sensors and the row of the fields of each case, and notes on other rows."""
+
+    sensor_rows: np.ndarray
+    field_rows: np.ndarray
+    notes: tuple[str, ...] = ()
+
+
+def _by_position(sensors: Rows, fields: Rows) -> Pairs:
+    if len(sensors) != len(fields):
+        raise ValueError(
+            f"{sensors.source} has {len(sensors):,} rows and {fields.source} has "
+            f"{len(fields):,}; each case needs one row in both."
+        )
+    rows = np.flatnonzero(~sensors.damaged & ~fields.damaged)
+    return Pairs(rows, rows)
+
+
+def _shared_ids(sensors: Rows, fields: Rows) -> list[tuple[str, pd.Index, pd.Index]]:
+    """The labels that both have, under one name or two of a kind, such as LC and case."""
+    shared = []
+    for name, ours in sensors.ids.items():
+        kind = label_kind(name)
+        alike = (n for n in fields.ids if n not in sensors.ids and kind and label_kind(n) == kind)
+        if (other := name if name in fields.ids else next(alike, None)) is not None:
+            shared.append((name, ours, fields.ids[other]))
+    return shared
+
+
+def _is_numeric(ids: pd.Index) -> bool:
+    return ids.dtype.kind in "iuf"
+
+
+def _same_order(name: str, ours: pd.Index, theirs: pd.Index) -> bool:
+    """Whether labels of equal length are the same, but for rounding or where a count starts."""
+    if ours.equals(theirs):
+        return True
+    if not (_is_numeric(ours) and _is_numeric(theirs) and len(ours) > 1):
+        return False
+    differences = ours.to_numpy(float) - theirs.to_numpy(float)
+    if label_kind(name) == "time":
+        return bool(np.abs(differences).max() < 0.25 * np.abs(np.diff(ours)).min())
+    return label_kind(name) != "case" and not np.ptp(differences)
+
+
+def _unmatched(name: str, ids: pd.Index, own: Rows, other: Rows) -> list[str]:
+    shown = ", ".join(f"{i:.15g}" if isinstance(i, float) else str(i) for i in ids[:_IDS_SHOWN])
+    more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""
+    note = f"Left out {name} {shown}{more} of {own.source}, which {other.source} lacks."
+    return [note] if len(ids) else []
+
+
+def _by_id(name: str, ours: pd.Index, theirs: pd.Index, sensors: Rows, fields: Rows) -> Pairs:
+    found = theirs.get_indexer(ours)
+    if len(ours) == len(theirs) and (found < 0).any() and _is_numeric(ours) and _is_numeric(theirs):
+        counts = [ids for ids in (ours, theirs) if np.array_equal(ids, np.arange(len(ids)))]
+        # Numbers from 0 beside numbers from 1, or beside an index that has gaps.
+        if counts and label_kind(name) != "time" and (name == "index" or not np.ptp(ours - theirs)):
+            raise ValueError(
+                f"{sensors.source} and {fields.source} number their cases differently in {name!r}; "
+                "give both the same numbers, or remove that column to pair rows in order."
+            )
+    notes = _unmatched(name, ours[found < 0], sensors, fields)
+    notes += _unmatched(name, theirs[~theirs.isin(ours)], fields, sensors)
+    return Pairs(
+        np.flatnonzero(~sensors.damaged)[found >= 0],
+        np.flatnonzero(~fields.damaged)[found[found >= 0]],
+        tuple(notes),
+    )
+
+
+def pair_rows(sensors: Rows, fields: Rows) -> Pairs:
+    """Pair rows by the ids or times that both tables have, or else by their order.
+
+    Rows that have no partner are left out and named. Torn lines are left out with their partners.
+
+    Raises:
+        ValueError: If the rows cannot be paired with certainty.
+    """
+    keys: list[tuple[str, pd.Index, pd.Index]] = []
+    in_order = len(sensors) == len(fields)
+    for name, all_ours, all_theirs in _shared_ids(sensors, fields):
+        if len(sensors) == len(fields):
+            whole = ~sensors.damaged & ~fields.damaged
+            in_order &= _same_order(name, all_ours[whole], all_theirs[whole])
+        ours = all_ours[~sensors.damaged]
+        theirs = all_theirs[~fields.damaged]
+        if in_order and ours.is_unique:
+            break
+        if not ours.isin(theirs).any():
+            # Other spellings or another clock prove nothing.
+            in_order = len(sensors) == len(fields) and not keys
+            continue
+        keys.append((name, ours, theirs))
+        if len(keys) > 1:  # Such as a case and the time in it.
+            name = " and ".join(key[0] for key in keys)
+            ours = pd.MultiIndex.from_arrays([key[1] for key in keys])
+            theirs = pd.MultiIndex.from_arrays([key[2] for key in keys])
+        if not in_order and ours.is_unique and theirs.is_unique:
+            return _by_id(name, ours, theirs, sensors, fields)
+    if keys and not in_order:
+        raise ValueError(
+            f"{sensors.source} and {fields.source} list different cases, or in different orders, "
+            f"and {keys[0][0]!r} repeats, so it cannot pair them. Give each row an id of its own."
+        )
+    return _by_position(sensors, fields)

@@ -1,0 +1,101 @@
+"""A physical quantity at the nodes, and the names that FE programs give to the usual ones."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+VECTOR_AXES = ("x", "y", "z")
+TENSOR_AXES = ("xx", "yy", "zz", "xy", "yz", "xz")
+
+_KINDS = {
+    "displacement": r"u|disp|displ|displacements?(_?field|_?vector)?|deformation|.*depl",
+    "rotation": r"ur|rot|rotations?(_?field|_?vector)?",
+    "stress": r"s|sig|sigma|(cauchy_?)?stress(es)?(_?tensor)?",
+    "strain": r"e|le|eps|epsilon|epel|epto|(to|total_?)?strains?(_?tensor)?",
+}
+_SYMBOLS = {"displacement": "U", "rotation": "ROT", "stress": "S", "strain": "E"}
+
+
+def kind_of(name: str) -> str | None:
+    """Return displacement, rotation, stress or strain, if that is what a name stands for."""
+    key = name.strip().casefold().replace(" ", "_")
+    return next((kind for kind, names in _KINDS.items() if re.fullmatch(names, key)), None)
+
+
+def axes_of(suffix: str, kind: str | None) -> str | None:
+    """Return the axes that the end of a component's name stands for, such as xz for 13 or ZX."""
+    axes = "".join(sorted(suffix.casefold().translate(str.maketrans("123", "xyz"))))
+    if kind in ("stress", "strain"):
+        # SX is a normal stress, but S1 is a principal one.
+        axes *= 2 if suffix.isalpha() and len(suffix) == 1 else 1
+        return axes if axes in TENSOR_AXES else None
+    return axes if axes in VECTOR_AXES else None
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """The values of one quantity, such as displacement or stress.
+
+    Attributes:
+        values: Shape (cases, nodes, components), or (nodes, components) for one step of a file.
+            They are NaN at a node that has no result.
+        components: The name of each, such as ``UX`` or ``SXY``.
+        axes: The direction of each, such as ``x`` or ``xy``; None unless the file tells them.
+        unit: That of every component, if the file states it.
+        global_axes: False if the file says that it lists them in other axes than the mesh's.
+        engineering_shear: Whether the shear components of a strain are twice the tensor's.
+    """
+
+    values: np.ndarray
+    components: tuple[str, ...]
+    axes: tuple[str, ...] | None = None
+    unit: str | None = None
+    global_axes: bool = True
+    engineering_shear: bool = False
+
+    @classmethod
+    def along_axes(
+        cls,
+        kind: str,
+        values: np.ndarray,
+        axes: Sequence[str],
+        unit: str | None = None,
+        *,
+        engineering_shear: bool = False,
+    ) -> Self:
+        """Build a displacement, rotation, stress or strain, with components in the usual order."""
+        usual = [axis for axis in VECTOR_AXES + TENSOR_AXES if axis in axes]
+        if usual != list(axes):
+            values = values[..., [axes.index(axis) for axis in usual]]
+        suffixes = ["".join(dict.fromkeys(axis)).upper() for axis in usual]
+        return cls(
+            values,
+            components=tuple(_SYMBOLS[kind] + suffix for suffix in suffixes),
+            axes=tuple(usual),
+            unit=unit or ("rad" if kind == "rotation" else None),
+            engineering_shear=engineering_shear and kind == "strain",
+        )
+
+    @classmethod
+    def from_array(cls, name: str, values: np.ndarray, labels: Sequence[str] = ()) -> Self:
+        """Build a quantity from a named array with a row for each node.
+
+        Args:
+            name: The array's name in its file.
+            values: Shape (nodes, ...).
+            labels: The file's names for the components. Programs order a tensor's in different
+                ways, so without these they are only numbered.
+        """
+        values = np.asarray(values, float).reshape(len(values), -1)
+        kind = kind_of(name)
+        width = values.shape[1]
+        if kind and labels:
+            found = {axes_of(re.sub(r"(?i).*[^xyz123]", "", label), kind): 0 for label in labels}
+            if len(axes := [axis for axis in found if axis]) == width:
+                return cls.along_axes(kind, values, axes)
+        if kind in ("displacement", "rotation") and width in (2, 3):
+            return cls.along_axes(kind, values, VECTOR_AXES[:width])
+        return cls(values, tuple(f"{name}{index}" for index in range(width)))
