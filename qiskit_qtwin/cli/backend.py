@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
+
+if TYPE_CHECKING:
+    from ..nn.run import Run
 
 Backend = Annotated[
     str | None,
@@ -18,24 +21,24 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would co
 
 @contextmanager
 def running(
-    model: Any,
+    model: object,
     backend: str | None,
     shots: int | None,
     budget: float | None,
     dry_run: bool,
     fraction: float = 1.0,
     measure: str = "rows",
-) -> Iterator[None]:
+) -> Iterator["Run | None"]:
     """``run_on`` if there is a backend, followed by a line on what it took."""
     if backend is None:
         if dry_run:
             raise ValueError("--dry-run needs --backend.")
-        yield
+        yield None
         return
     from .. import run_on
 
     with run_on(
         model, backend, shots, budget=budget, dry_run=dry_run, fraction=fraction, measure=measure
     ) as run:
-        yield
+        yield run
     typer.echo(f"{'Would run' if dry_run else 'Ran'} on {backend}: {run}")

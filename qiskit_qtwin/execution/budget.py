@@ -82,6 +82,7 @@ class Tariff:
         split, one_shot = self.split(request), self._one_shot(request.circuit)
         jobs = math.ceil(runs / split.runs_per_job)
         shots = runs * self._mode.executions(request, split.shots).shots
+        shots += jobs * self._mode.calibration_shots(request, split.shots)
         seconds = jobs * _JOB_SECONDS + shots * (one_shot.qpu_seconds + self._mode.rep_delay)
         return replace(one_shot, jobs=jobs, shots=shots, qpu_seconds=seconds)
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from .amplitudes import SampledAmplitudes
 from .budget import Cost
+from .circuits import SampledCircuit
+from .estimated import EstimatedCircuit
+from .estimator_mode import EstimatorMode
 from .executor import Executor
-from .expectations import SampledExpectations
 from .journal import digest
 from .pins import StalePlacement
 from .tasks import Settings, Task
@@ -83,10 +85,12 @@ class Dispatcher:
 
     def _task(self, network: Any, task_of: TaskOf) -> Task:
         if network not in self._sampled:
-            if hasattr(network, "subspace"):
+            if isinstance(self.executor.mode, EstimatorMode):
+                self._sampled[network] = EstimatedCircuit(network, self.settings)
+            elif hasattr(network, "subspace"):
                 self._sampled[network] = SampledAmplitudes(network.subspace, self.settings)
             else:
-                self._sampled[network] = SampledExpectations(network, self.settings)
+                self._sampled[network] = SampledCircuit(network, self.settings)
         return task_of(self._sampled[network])
 
     def cost(self, network: object, task_of: TaskOf) -> Cost:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..service import JobError
 from .budget import Budget, Cost, Tariff
-from .journal import Journal, circuit_digest
+from .journal import Journal
 from .modes import Mode
 from .pins import Pins, StalePlacement
 from .tasks import Request
@@ -85,7 +85,7 @@ class Executor:
             own = bindings[start : start + split.runs_per_job]
             jobs.append(_Job(request, own, split.shots, self.tariff.of_runs(request, len(own))))
         if self._journal:
-            content = self.mode.identity, circuit_digest(request.circuit), split.shots
+            content = self.mode.identity, self.mode.content(request), split.shots
             for job in jobs:
                 job.key = self._journal.key(content, job.bindings)
         return jobs

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import (
+    BaseEstimatorV2,
     BasePrimitiveJob,
     BaseSamplerV2,
     BitArray,
     PrimitiveResult,
+    StatevectorEstimator,
     StatevectorSampler,
 )
 from qiskit.providers import BackendV2
@@ -20,6 +22,7 @@ from ..primitives.local import LocalSampler
 from ..primitives.post_selection import UnaryPostSelectionSampler
 from ..primitives.simulator import SimulatorSampler
 from ..service import Executions, JobSplit, split_jobs
+from .journal import circuit_digest
 from .tasks import Request
 
 # The repetition delay of IBM's devices, for a backend that states none.
@@ -53,11 +56,18 @@ def backend_named(name: str) -> BackendV2:
         ) from error
 
 
+def _is_local(primitive: object) -> bool:
+    from qiskit_aer import primitives as aer
+
+    stock = StatevectorSampler | StatevectorEstimator | aer.SamplerV2 | aer.EstimatorV2
+    return isinstance(primitive, stock | LocalSampler)
+
+
 class Mode:
     """A sampler, and what is known of where it runs.
 
     Args:
-        given: A backend or its name, a ``Session``, a ``Batch`` or a V2 sampler.
+        given: A backend or its name, a ``Session``, a ``Batch`` or a V2 primitive.
         options: Those of Runtime's ``Sampler``, as a dictionary or ``SamplerOptions``.
         seed: Seeds a simulation.
 
@@ -69,12 +79,11 @@ class Mode:
 
     Raises:
         TypeError: If ``given`` is none of these.
-        ValueError: If there are options for a ready sampler.
+        ValueError: If there are options for a ready primitive.
     """
 
     def __init__(self, given: Any, options: Any = None, seed: int | None = None) -> None:
         from qiskit_aer import AerSimulator
-        from qiskit_aer.primitives import SamplerV2 as AerSampler
         from qiskit_ibm_runtime import Batch, Sampler, Session
         from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
@@ -83,9 +92,9 @@ class Mode:
             given = given.sampler
         simulated = AerSimulator | FakeBackendV2 | GenericBackendV2
         self._seeds = None
-        if isinstance(given, BaseSamplerV2):
+        if isinstance(given, BaseSamplerV2 | BaseEstimatorV2):
             if options is not None:
-                raise ValueError("A ready sampler has its own options; set them on it.")
+                raise ValueError("A ready primitive has its own options; set them on it.")
             self.primitive = given
         elif isinstance(given, simulated) and options is None:
             self.primitive = SimulatorSampler(given, seed=seed)
@@ -95,21 +104,23 @@ class Mode:
                 self._seeds = np.random.default_rng(seed)
         else:
             raise TypeError(
-                f"Expected a backend, Session, Batch or V2 sampler, got {type(given).__name__}."
+                f"Expected a backend, Session, Batch or V2 primitive, got {type(given).__name__}."
             )
         # Qiskit's, Aer's and Runtime's primitives each keep their backend in another way.
         backend = getattr(self.primitive, "backend", getattr(self.primitive, "_backend", None))
         self.backend: Any = backend() if callable(backend) else backend
-        local = isinstance(self.primitive, StatevectorSampler | AerSampler | LocalSampler)
-        self.paid = not local and not isinstance(self.backend, simulated)
+        self.paid = not _is_local(self.primitive) and not isinstance(self.backend, simulated)
         self.takes_copies = self.paid or isinstance(self.primitive, SimulatorSampler)
         self._session = getattr(self.primitive, "mode", None)
         dedicated = isinstance(self._session, Session) and not isinstance(self._session, Batch)
         self.bills_wall_time = self.paid and dedicated
 
+    def _options(self) -> Any:
+        return getattr(self.primitive, "options", None)
+
     def _option(self, path: str) -> Any:
         """Return one of Runtime's options by its dotted name, or None if it is not set."""
-        value = getattr(self.primitive, "options", None)
+        value = self._options()
         for name in path.split("."):
             value = getattr(value, name, None)
         return value or None  # Runtime's older primitives have a false ``Unset``.
@@ -139,6 +150,14 @@ class Mode:
             self._option("twirling.shots_per_randomization") or "auto",
         )
         return Executions(circuits, circuits * shots_each)
+
+    def calibration_shots(self, request: Request, shots: int) -> int:
+        """Return the shots that the primitive adds to each job for itself."""
+        return 0
+
+    def content(self, request: Request) -> object:
+        """Return what identifies a request in the journal, besides its bindings and shots."""
+        return circuit_digest(request.circuit)
 
     def split(self, request: Request) -> JobSplit:
         """Return how a request is divided into jobs."""

@@ -72,6 +72,7 @@ class Settings:
 
     Attributes:
         backend: What to transpile for, or None if any gates will do.
+        extrapolate: Whether a circuit layer's gate errors are mitigated too.
         takes_copies: Whether a circuit of packed copies can run.
         pin: Maps a name and a fresh ISA circuit to the one to use; see ``Journal``.
         rng: The source of a task's random choices. It is replaced before each task.
@@ -81,6 +82,7 @@ class Settings:
     backend: BackendV2 | None
     shots: int | None = None
     mitigate: bool = True
+    extrapolate: bool = True
     gradient: str = "auto"
     copies: int | None = None
     piece_qubits: int | None = None

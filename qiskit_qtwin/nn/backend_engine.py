@@ -4,6 +4,7 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -98,6 +99,10 @@ class Block:
                 'would be sent. Raise it, or pass measure="matrix".'
             )
 
+    def rehearse(self, work: Callable[[], object]) -> None:
+        """Rehearse some calls together under a budget."""
+        self.check_call(SimpleNamespace(), lambda _: work())
+
     def check_call(self, model: _Model, method: Callable[[_Model], object]) -> None:
         """Rehearse a call under a budget, unless it is part of one that was rehearsed."""
         if self.dispatcher.rehearses and not (self.in_call or self.paused or self.passes.closed):
@@ -168,8 +173,6 @@ class BackendEngine(Engine):
         """Return the outputs, of which the block's share of rows is measured."""
         if not self._active:
             return self._replaced.run(network, kernel, inputs, weight)
-        if getattr(network, "readout", "expectations") != "expectations":
-            raise ValueError(f"A backend cannot measure readout={network.readout!r}.")
         if inputs.is_complex():
             raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
         rows = inputs.reshape(inputs.shape[:-1].numel(), inputs.shape[-1])

@@ -1,6 +1,7 @@
 """Dense layers whose matrix is that of an RBS circuit, and so exactly orthogonal."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -59,8 +60,8 @@ class OrthogonalLayer(CircuitLayer):
             None if bias_size is None else torch.nn.Parameter(torch.empty(bias_size, **options))
         )
         if layout.reflect:
-            # In the checkpoint, so that it cannot be loaded into a layer of determinant +1.
             self.register_buffer("reflected", torch.tensor(True, device=device))
+        self.register_load_state_dict_pre_hook(_adopt_determinant)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -111,6 +112,22 @@ class OrthogonalLayer(CircuitLayer):
             return torch.nn.functional.linear(inputs, self._matrix(inputs.dtype), bias)
         outputs = self._run(partial(_rotate, subspace), inputs)
         return outputs if bias is None else outputs + bias.to(outputs.dtype)
+
+
+def _adopt_determinant(
+    layer: OrthogonalLayer, state: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    """Give a layer the reflection of the checkpoint that it loads: no angle can hold that sign."""
+    reflect = prefix + "reflected" in state
+    if prefix + "weight" not in state or reflect == layer.layout.reflect:
+        return
+    layer.layout = replace(layer.layout, reflect=reflect)
+    hamming_weight = layer._neural_network.subspace.weight
+    layer._neural_network = OrthogonalQNN(layer.layout, hamming_weight, input_gradients=True)
+    if reflect:
+        layer.register_buffer("reflected", torch.tensor(True, device=layer.weight.device))
+    else:
+        del layer.reflected
 
 
 class OrthoLinear(OrthogonalLayer):

@@ -1,7 +1,7 @@
 """``run_on``: the one switch from the exact kernels to a backend."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from platformdirs import user_data_path
+from qiskit.primitives import BaseEstimatorV2
 
 from ..execution.budget import Cost
 from ..execution.dispatcher import Dispatcher
+from ..execution.estimator_mode import EstimatorMode
 from ..execution.executor import Executor
 from ..execution.journal import Journal
 from ..execution.modes import Mode
@@ -27,8 +29,20 @@ _MEASURES = ("rows", "matrix")
 class Run:
     """What a ``run_on`` block has done so far or, in a dry run, would have done."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, block: Block) -> None:
+        self._block, self._dispatcher = block, block.dispatcher
+
+    def rehearse(self, work: Callable[[], object]) -> None:
+        """Check several calls of the model together, before any of them submits a job.
+
+        Args:
+            work: Makes the calls. It is run with exact answers, and nothing that it changes is put
+                back. It is not run in a dry run, or if there is no budget.
+
+        Raises:
+            BudgetError: If they would pass the budget.
+        """
+        self._block.rehearse(work)
 
     @property
     def cost(self) -> Cost:
@@ -75,7 +89,7 @@ def run_on(
     seed: int | None = None,
     fraction: float = 1.0,
     measure: str = "rows",
-    mitigate: bool = True,
+    mitigate: bool | str = True,
     gradient: str = "auto",
     copies: int | None = None,
     piece_qubits: int | None = None,
@@ -90,14 +104,16 @@ def run_on(
     Args:
         model: A torch module, or an estimator such as ``QMLPRegressor`` or a ``Pipeline`` of one.
         mode: A backend or its name, a Runtime ``Session`` or ``Batch``, or a ready V2 sampler.
+            For expectation values it may be a V2 Estimator, which mitigates by its own options.
         shots: For each row through each layer, shared among its measurement bases; 4,096 by
             default.
         seed: Seeds a simulator's noise, and the choices of ``fraction`` and SPSA.
         fraction: The share of each batch to run on the backend; the rest is computed exactly.
         measure: ``"rows"`` sends each row through its circuit. ``"matrix"`` measures the matrix of
             each orthogonal layer once, and applies it to the rows classically.
-        mitigate: Whether to undo readout errors in a ``QuantumLayer``, and to subtract the errors
-            that pass post-selection in an orthogonal layer.
+        mitigate: Whether to undo readout and gate errors in a ``QuantumLayer``, and to subtract the
+            errors that pass post-selection in an orthogonal layer. ``"readout"`` leaves out the
+            gate errors of a ``QuantumLayer``.
         gradient: ``"shift"`` for the shift rule; ``"auto"`` for the same, with the shots of 64
             angles shared among any more; or ``"spsa"`` for one random direction.
         copies: The most copies of an orthogonal layer to pack side by side on the device.
@@ -119,6 +135,7 @@ def run_on(
     """
     _check_counts(shots=shots, copies=copies, piece_qubits=piece_qubits, max_qubits=max_qubits)
     _check_choice("gradient", gradient, GRADIENTS)
+    _check_choice("mitigate", mitigate, (True, False, "readout"))
     _check_choice("measure", measure, _MEASURES)
     if not 0 <= fraction <= 1:
         raise ValueError(f"Expected a fraction from 0 to 1, got {fraction}.")
@@ -127,7 +144,10 @@ def run_on(
     if budget is not None and not budget >= 0:
         raise ValueError(f"Expected a budget of at least 0 seconds, got {budget}.")
     holders = circuit_holders(model)
-    place = Mode(mode, options, seed)
+    if isinstance(mode, BaseEstimatorV2):
+        place: Mode = EstimatorMode(mode, options, own_precision=shots is None)
+    else:
+        place = Mode(mode, options, seed)
     if (copies or 1) > 1 and not (place.takes_copies or dry_run):
         raise ValueError("Packed copies do not fit this simulator; pass the fake backend itself.")
     if budget is None:
@@ -138,7 +158,8 @@ def run_on(
     settings = Settings(
         backend=place.backend,
         shots=shots and int(shots),
-        mitigate=mitigate,
+        mitigate=bool(mitigate),
+        extrapolate=mitigate != "readout",
         gradient=gradient,
         copies=copies,
         piece_qubits=piece_qubits,
@@ -157,7 +178,7 @@ def run_on(
     )
     with ExitStack() as cleanup:
         swap_engines(model, holders, block, cleanup)
-        yield Run(dispatcher)
+        yield Run(block)
         check_none_escaped(model, block)
     if book and not journal:
         book.retire()

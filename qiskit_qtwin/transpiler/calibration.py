@@ -1,12 +1,18 @@
 """Reading a device's calibration so that no gap in it passes for a perfect qubit."""
 
+import math
+
 from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
 from qiskit.transpiler import InstructionProperties, Target
 
 # IBM reports an error of 1 for a gate that failed its calibration; a readout at ½ is a coin.
 _DEAD = 0.5
 # RZ is a change of frame, and has no error.
-_PHYSICAL = ("sx", "x", "rx", "cx", "cz", "ecr", "rzz", "measure")
+_GATES = ("sx", "x", "rx", "cx", "cz", "ecr", "rzz")
+_RZZ_BOUNDS = [(0, math.pi / 2)]
+# The errors assumed of a circuit under a noise model that comes with no calibration.
+_UNSTATED_ERRORS = 0.2
 
 Errors = dict[tuple[int, ...], float]
 
@@ -43,7 +49,7 @@ def working_target(target: Target) -> Target:
     """
     dead = dead_qubits(target)
     changed = {}
-    for name in set(_PHYSICAL).intersection(target):
+    for name in {*_GATES, "measure"}.intersection(target):
         if None in (given := target[name]):
             continue
         errors = working_errors(target, name)
@@ -63,8 +69,25 @@ def working_target(target: Target) -> Target:
     for name in target:
         operation = target.operation_from_name(name)
         if not isinstance(operation, type) and (where := changed.get(name, target[name])):
-            working.add_instruction(operation, dict(where), name=name)
+            # A target does not tell its bounds, and RZZ is the one gate that IBM bounds.
+            bounds = _RZZ_BOUNDS if name == "rzz" and target.gate_has_angle_bounds(name) else None
+            working.add_instruction(operation, dict(where), name=name, angle_bounds=bounds)
     return working
+
+
+def expected_gate_errors(circuit: QuantumCircuit, backend: BackendV2 | None) -> float:
+    """Return how many gate errors a shot of an ISA circuit has on average, by the calibration."""
+    target = getattr(backend, "target", None)
+    if target is None:
+        return 0.0
+    gates = {name: working_errors(target, name) for name in _GATES if name in target}
+    total = 0.0
+    for step in circuit.data:
+        if step.name in gates:
+            on = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+            total += gates[step.name].get(on, 0.0)
+    has_noise_model = getattr(getattr(backend, "options", None), "noise_model", None) is not None
+    return total or _UNSTATED_ERRORS * has_noise_model
 
 
 def runs_on(circuit: QuantumCircuit, target: Target) -> bool:

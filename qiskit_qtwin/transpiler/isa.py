@@ -16,15 +16,27 @@ def device_target(backend: Any) -> Target | None:
     return target if isinstance(target, Target) and target.build_coupling_map() else None
 
 
-def lower(circuit: QuantumCircuit, backend: Any = None, **options: Any) -> QuantumCircuit:
-    """The circuit in RZ, SX, X and one two-qubit gate.
+def lower(
+    circuit: QuantumCircuit, backend: Any = None, *, for_placement: bool = False, **options: Any
+) -> QuantumCircuit:
+    """Return the circuit in RZ, SX, X and one two-qubit gate.
 
     Aer binds parameterised controlled rotations wrongly, so no simulator is given any.
+
+    Args:
+        circuit: Any circuit.
+        backend: Chooses the two-qubit gate.
+        for_placement: Whether ``to_isa`` follows. Swaps are then kept for it to elide, and so is
+            RZZ for a device with fractional gates.
+        **options: Those of ``transpile``.
     """
     names = getattr(backend, "operation_names", ["cx"])
     double = next((name for name in ("cx", "cz", "ecr") if name in names), "cx")
     options = {"optimization_level": 1, "seed_transpiler": 0} | options
-    return transpile(circuit, basis_gates=[*_SINGLE, double], **options)
+    basis = [*_SINGLE, double]
+    if for_placement and device_target(backend):
+        basis += ["swap", "rzz"] if "rzz" in names else ["swap"]
+    return transpile(circuit, basis_gates=basis, **options)
 
 
 def to_isa(

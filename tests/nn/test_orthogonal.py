@@ -156,8 +156,14 @@ def test_a_reflection_is_kept_and_cannot_be_lost():
     matrix = torch.eye(4, **DOUBLE)[[1, 0, 2, 3]]
     layer = nn.OrthoLinear.from_matrix(matrix, "brick")
     torch.testing.assert_close(layer.matrix(), matrix)
-    with pytest.raises(RuntimeError, match="reflected"):
-        nn.OrthoLinear(4, 4, "brick").load_state_dict(layer.state_dict())
+    fresh = nn.OrthoLinear(4, 4, "brick", **DOUBLE)
+    rotation, unreflected = fresh.matrix(), nn.OrthoLinear(4, 4, "brick", **DOUBLE)
+    unreflected.load_state_dict(fresh.state_dict())
+    fresh.load_state_dict(layer.state_dict())
+    torch.testing.assert_close(fresh(torch.eye(4, **DOUBLE)).T, matrix)
+    assert "reflected" in fresh.state_dict()
+    fresh.load_state_dict(unreflected.state_dict())
+    torch.testing.assert_close(fresh.matrix(), rotation)
 
 
 @pytest.mark.parametrize("name", ["pyramid", "brick"])
