@@ -14,7 +14,10 @@ Backend = Annotated[
     str | None,
     Option(help="aer, a fake backend such as fake_fez, or a device of your saved IBM account."),
 ]
-Shots = Annotated[int, Option(min=4, help="Shots for each circuit input, with --backend.")]
+Shots = Annotated[
+    int | None,
+    Option(min=4, help="Shots for each circuit input, with --backend; up to 4096 by default."),
+]
 Budget = Annotated[float | None, Option(help="The most QPU seconds to spend; 600 by default.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would cost, and stop.")]
 

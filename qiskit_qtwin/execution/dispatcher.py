@@ -1,7 +1,7 @@
 """One run on a backend: its transpiled networks, its random choices, and plans against jobs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,7 +16,7 @@ from .estimator_mode import EstimatorMode
 from .executor import Executor
 from .journal import digest
 from .pins import StalePlacement
-from .tasks import Settings, Task
+from .tasks import Request, Settings, Task
 
 TaskOf = Callable[[Any], Task]
 """Builds a task from a network's ``SampledNetwork``."""
@@ -48,6 +48,9 @@ class Dispatcher:
         self._direction_seed = self._row_seed if repeatable else np.random.SeedSequence().entropy
         self._choices = 0
         self._rehearsed: Cost | None = None
+        # By the id of its circuit, the largest request of the rehearsal.
+        self._largest: dict[int, Request] = {}
+        self._simulable: set[tuple[int, int]] = set()
         self._sampled: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
     @property
@@ -69,9 +72,17 @@ class Dispatcher:
         try:
             yield
             self.executor.budget.check(self._rehearsed)
+            self._check_simulable(self._largest.values())
         finally:
             self._choices, self.matrices = choices, matrices
             self._rehearsed = None
+            self._largest.clear()
+
+    def _check_simulable(self, requests: Iterable[Request]) -> None:
+        for request in requests:
+            if (size := (id(request.circuit), request.num_runs)) not in self._simulable:
+                self.executor.mode.check_simulable(request)
+                self._simulable.add(size)
 
     def _generator(self, seed: object, *arrays: np.ndarray) -> np.random.Generator:
         # The arrays set apart the steps of a training loop that opens a new run for each.
@@ -95,16 +106,19 @@ class Dispatcher:
 
     def cost(self, network: object, task_of: TaskOf) -> Cost:
         """Return what a task would take, over all its rounds."""
-        task = self._task(network, task_of)
-        return self.executor.tariff.of([*task.requests, *task.later])
+        return self.executor.tariff.of(self._task(network, task_of).all_requests)
 
     def plan(self, network: object, task_of: TaskOf) -> None:
         """Count a task in the rehearsal or the dry run."""
-        cost = self.cost(network, task_of)
+        requests = self._task(network, task_of).all_requests
+        cost = self.executor.tariff.of(requests)
         if self._rehearsed is None:
             self.executor.budget.charge(cost)
-        else:
-            self._rehearsed += cost
+            return
+        self._rehearsed += cost
+        for request in requests:
+            if request.num_runs >= self._largest.get(id(request.circuit), request).num_runs:
+                self._largest[id(request.circuit)] = request
 
     def perform(self, network: object, task_of: TaskOf, *operands: np.ndarray) -> Any:
         """Run a task and return its answer. ``operands`` seed its random choices."""
@@ -118,7 +132,8 @@ class Dispatcher:
 
     def _run_rounds(self, task: Task) -> Any:
         executor = self.executor
-        executor.budget.check(executor.tariff.of([*task.requests, *task.later]))
+        executor.budget.check(executor.tariff.of(task.all_requests))
+        self._check_simulable(task.all_requests)
         answer = task.finish(executor.run(task.requests))
         while isinstance(answer, Task):
             answer = answer.finish(executor.run(answer.requests, begun=True))

@@ -204,7 +204,11 @@ class Executor:
         for job in jobs:
             assert job.result is not None
             repeats = self.tariff.split(job.request).repeats
-            for run in self.mode.runs(job.request.circuit, job.result):
+            runs = self.mode.runs(job.request.circuit, job.result)
+            if repeats == 1:
+                yield from runs
+                continue
+            for run in runs:
                 parts.append(run)
                 if len(parts) == repeats:
                     yield np.concatenate(parts)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from qiskit.primitives import (
     BaseEstimatorV2,
     BasePrimitiveJob,
     BaseSamplerV2,
-    BitArray,
     PrimitiveResult,
     StatevectorEstimator,
     StatevectorSampler,
@@ -18,6 +18,7 @@ from qiskit.primitives import (
 from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
 
+from ..primitives import CompiledEstimator, CompiledSampler
 from ..primitives.local import LocalSampler
 from ..primitives.post_selection import UnaryPostSelectionSampler
 from ..primitives.simulator import SimulatorSampler
@@ -27,6 +28,7 @@ from .tasks import Request
 
 # The repetition delay of IBM's devices, for a backend that states none.
 _USUAL_DELAY = 250e-6
+_BYTES_AT_ONCE = 1 << 18
 
 
 def backend_named(name: str) -> BackendV2:
@@ -60,7 +62,7 @@ def _is_local(primitive: object) -> bool:
     from qiskit_aer import primitives as aer
 
     stock = StatevectorSampler | StatevectorEstimator | aer.SamplerV2 | aer.EstimatorV2
-    return isinstance(primitive, stock | LocalSampler)
+    return isinstance(primitive, stock | LocalSampler | CompiledSampler | CompiledEstimator)
 
 
 class Mode:
@@ -165,6 +167,28 @@ class Mode:
             request.circuit, request.shots, lambda shots: self.executions(request, shots)
         )
 
+    def check_simulable(self, request: Request) -> None:
+        """Raise ``ValueError`` if a request is a noisy simulation that could not finish."""
+        if self._simulator and request.num_runs:
+            self._simulator.check(request.circuit, request.num_runs, request.shots)
+
+    @cached_property
+    def _simulator(self) -> SimulatorSampler | None:
+        """A sampler that is as slow as the primitive, if that is a simulation."""
+        from qiskit_aer import AerSimulator
+        from qiskit_aer.noise import NoiseModel, depolarizing_error
+
+        if isinstance(self.primitive, SimulatorSampler):
+            return self.primitive
+        if self.paid or self.backend is None:
+            return None
+        if isinstance(self.backend, AerSimulator):
+            return SimulatorSampler(self.backend)
+        # A fake backend runs on Aer, whose time is much the same under any gate noise.
+        noise = NoiseModel()
+        noise.add_all_qubit_quantum_error(depolarizing_error(0.01, 1), "sx")
+        return SimulatorSampler(AerSimulator(noise_model=noise))
+
     def check_open(self) -> None:
         """Raise ``ValueError`` for a closed session, which Runtime's local mode would overlook."""
         if not getattr(self._session, "_active", True):
@@ -206,5 +230,7 @@ class Mode:
 
     def runs(self, circuit: QuantumCircuit, array: np.ndarray) -> Iterator[np.ndarray]:
         """Yield each binding's part of that array, as booleans of shape (shots, bits)."""
-        for packed in array:
-            yield BitArray(packed, circuit.num_clbits).to_bool_array("little")
+        step = max(_BYTES_AT_ONCE // array[0].size, 1)
+        for start in range(0, len(array), step):
+            packed = array[start : start + step, :, ::-1]  # A BitArray's bytes are big-endian.
+            yield from np.unpackbits(packed, -1, circuit.num_clbits, "little").view(bool)

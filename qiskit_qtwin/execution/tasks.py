@@ -46,6 +46,11 @@ class Task(NamedTuple):
     finish: Callable[[list[Iterator[np.ndarray]]], Any]
     later: Sequence[Request] = ()
 
+    @property
+    def all_requests(self) -> list[Request]:
+        """The requests of this round and of the later ones."""
+        return [*self.requests, *self.later]
+
 
 class SampledNetwork(Protocol):
     """A network's circuits, transpiled for one backend."""

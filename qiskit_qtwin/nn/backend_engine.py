@@ -4,7 +4,6 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -20,7 +19,7 @@ from .autograd import Evaluator, uncompiled
 from .connector import CircuitLayer, circuit_layers
 from .engine import CircuitEstimator, Engine
 from .measured import BackwardPasses, Measurement, as_array
-from .rehearsal import rehearse
+from .rehearsal import rehearsal, rehearse
 
 _Model = TypeVar("_Model")
 _Answer = TypeVar("_Answer")
@@ -101,7 +100,9 @@ class Block:
 
     def rehearse(self, work: Callable[[], object]) -> None:
         """Rehearse some calls together under a budget."""
-        self.check_call(SimpleNamespace(), lambda _: work())
+        if self.dispatcher.rehearses and not self.passes.closed:
+            with rehearsal(self.dispatcher):
+                work()
 
     def check_call(self, model: _Model, method: Callable[[_Model], object]) -> None:
         """Rehearse a call under a budget, unless it is part of one that was rehearsed."""

@@ -1,7 +1,8 @@
 """Trying a call of a model without changing the model."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,14 @@ from torch import Tensor, nn
 from ..execution.dispatcher import Dispatcher
 
 _Model = TypeVar("_Model")
+
+
+@contextmanager
+def rehearsal(dispatcher: Dispatcher) -> Iterator[None]:
+    """Plan the circuits of a block, check their cost, and put torch's generators back."""
+    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with dispatcher.rehearsal(), torch.random.fork_rng(devices=devices):
+        yield
 
 
 def rehearse(dispatcher: Dispatcher, model: _Model, method: Callable[[_Model], object]) -> None:
@@ -28,16 +37,12 @@ def rehearse(dispatcher: Dispatcher, model: _Model, method: Callable[[_Model], o
     for tensor, _, _ in saved:
         tensor.grad = None
     try:
-        with dispatcher.rehearsal(), torch.random.fork_rng(devices=_cuda_devices()):
+        with rehearsal(dispatcher):
             method(stand_in)
     finally:
         for tensor, value, gradient in saved:
             tensor.data.copy_(value)
             tensor.grad = gradient
-
-
-def _cuda_devices() -> range:
-    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
 
 
 class RehearseForward:

@@ -106,7 +106,8 @@ def run_on(
         mode: A backend or its name, a Runtime ``Session`` or ``Batch``, or a ready V2 sampler.
             For expectation values it may be a V2 Estimator, which mitigates by its own options.
         shots: For each row through each layer, shared among its measurement bases; 4,096 by
-            default.
+            default. With ``measure="matrix"``, for each column of each piece; by default from
+            1,024 to 4,096, fewer for a larger layer.
         seed: Seeds a simulator's noise, and the choices of ``fraction`` and SPSA.
         fraction: The share of each batch to run on the backend; the rest is computed exactly.
         measure: ``"rows"`` sends each row through its circuit. ``"matrix"`` measures the matrix of
@@ -116,8 +117,10 @@ def run_on(
             gate errors of a ``QuantumLayer``.
         gradient: ``"shift"`` for the shift rule; ``"auto"`` for the same, with the shots of 64
             angles shared among any more; or ``"spsa"`` for one random direction.
-        copies: The most copies of an orthogonal layer to pack side by side on the device.
-        piece_qubits: Orthogonal layers wider than this are cut into pieces of this width.
+        copies: The most copies of an orthogonal layer to pack side by side on the device. By
+            default 1 for a layer that runs whole by rows, and as many as fit for pieces.
+        piece_qubits: Orthogonal layers wider than this are cut into pieces of this width. By
+            default 8 by rows and 4 for matrices, or fewer if the device has no such line.
         max_qubits: Orthogonal layers wider than this stay exact. By default every layer is sent,
             except that by rows an ``AnomalyDetector`` sends its 8-qubit layer, as the paper does.
         options: Runtime's ``SamplerOptions``, or a dictionary of them.

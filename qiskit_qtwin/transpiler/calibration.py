@@ -27,7 +27,8 @@ def working_errors(target: Target, name: str) -> Errors:
     Where the calibration gives none, the error is taken to be that of the worst working one.
     """
     stated = {on: _stated_error(given) for on, given in target[name].items() if on is not None}
-    working = {on: error for on, error in stated.items() if error < _DEAD}
+    # A link that is dead one way is dead.
+    working = {on: e for on, e in stated.items() if max(e, stated.get(on[::-1], 0)) < _DEAD}
     worst = max(working.values(), default=0.0)
     return {on: error or worst for on, error in working.items()}
 

@@ -34,8 +34,11 @@ def lower(
     double = next((name for name in ("cx", "cz", "ecr") if name in names), "cx")
     options = {"optimization_level": 1, "seed_transpiler": 0} | options
     basis = [*_SINGLE, double]
-    if for_placement and device_target(backend):
-        basis += ["swap", "rzz"] if "rzz" in names else ["swap"]
+    if for_placement and (target := device_target(backend)):
+        basis.append("swap")
+        # Qiskit cannot turn an unbound, bounded RZZ round, so each link must run both ways.
+        if "rzz" in names and all(on and on[::-1] in target["rzz"] for on in target["rzz"]):
+            basis.append("rzz")
     return transpile(circuit, basis_gates=basis, **options)
 
 

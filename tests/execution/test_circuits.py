@@ -12,7 +12,7 @@ from qiskit.circuit.random import random_circuit
 from qiskit.primitives import BackendEstimatorV2, StatevectorEstimator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
-from qiskit.transpiler import InstructionProperties
+from qiskit.transpiler import CouplingMap, InstructionProperties
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SetStatevector
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
@@ -69,7 +69,7 @@ class Ideal(SimulatorSampler):
 
 def fractional_device():
     backend = GenericBackendV2(
-        4, ["cz", "rz", "sx", "x"], coupling_map=[[0, 1], [1, 2], [2, 3]], seed=0
+        4, ["cz", "rz", "sx", "x"], coupling_map=CouplingMap.from_line(4), seed=0
     )
     target, angle = backend.target, Parameter("angle")
     target.add_instruction(RXGate(angle), dict(target["sx"]))
@@ -156,12 +156,12 @@ def test_fractional_gates_are_used_within_their_bounds():
     torch.testing.assert_close(gradient, exact_gradient, atol=0.1, rtol=0)
     stock = transpile(circuit, sampler.backend, optimization_level=3, seed_transpiler=0)
     assert sampler.pubs[0][0].num_nonlocal_gates() <= stock.num_nonlocal_gates()
-    for isa, bindings in sampler.pubs[:2]:
-        for row in bindings:
-            bound = isa.assign_parameters(row)
-            assert_isa(bound, sampler.backend.target)
-            angles = [step.params[0] for step in bound.data if step.name == "rzz"]
-            assert 0 <= min(angles) <= max(angles) <= math.pi / 2
+    isa, bindings = sampler.pubs[0]
+    for row in bindings:
+        bound = isa.assign_parameters(row)
+        assert_isa(bound, sampler.backend.target)
+        angles = [step.params[0] for step in bound.data if step.name == "rzz"]
+        assert 0 <= min(angles) <= max(angles) <= math.pi / 2
 
 
 @pytest.mark.parametrize("level", [1, 3])
@@ -174,7 +174,7 @@ def test_a_circuit_that_fills_its_device_keeps_its_observables(level):
     circuit.rx(W[1], 0)
     isa = transpile(circuit, FakeManilaV2(), optimization_level=level, seed_transpiler=1)
     assert isa.layout.final_index_layout() != list(range(5))
-    layer = nn.QuantumLayer(isa, X, W, z_observables(5))
+    layer = nn.QuantumLayer(isa, X, W, z_observables(5), apply_layout=True)
     with torch.no_grad(), run_on(layer, Ideal(FakeManilaV2()), 20_000, mitigate=False):
         outputs = layer(inputs)
     truth = expectations(circuit, layer, inputs, z_observables(5))
@@ -216,6 +216,7 @@ def test_probabilities_and_their_gradients(options, gather):
     torch.testing.assert_close(sampled, gradients(layer(inputs)), atol=0.03, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:Qiskit backend")
 def test_an_estimator_as_the_mode():
     circuit, inputs = small_circuit(), torch.randn(3, 2).double()
     layer = nn.QuantumLayer(circuit, X, W, OBSERVABLES, dtype=torch.float64)

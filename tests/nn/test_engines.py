@@ -88,8 +88,8 @@ def test_forty_qubits_run():
     for qubit, angle in enumerate(angles):
         circuit.ry(angle, qubit)
     layer = nn.QuantumLayer(circuit, [], angles, z_observables(40))
-    model = torch.nn.Sequential(layer)
-    with torch.no_grad(), run_on(model, "aer", seed=0, budget=100, mitigate=False):
+    model, backend = torch.nn.Sequential(layer), AerSimulator(method="matrix_product_state")
+    with torch.no_grad(), run_on(model, backend, seed=0, budget=100, mitigate=False):
         torch.testing.assert_close(model(torch.empty(0)), layer.weight.cos(), atol=0.06, rtol=0)
 
 

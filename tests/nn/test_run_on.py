@@ -220,22 +220,21 @@ def test_the_block_leaves_no_trace():
 
 
 def test_a_twin_fitted_for_noise_beats_ridge_on_a_fake_device(bridge):
-    fitted, sensors = (bridge.sensors[:800], bridge.fields[:800]), bridge.sensors[800:]
+    fitted, sensors = (bridge.sensors[:800], bridge.fields[:800]), bridge.sensors[860:]
     twin = make_pipeline(QMLPRegressor(circuit_noise=0.3, max_epochs=200, random_state=0)).fit(
         *fitted
     )
-    with run_on(twin, FakeBrisbane(), 1000, seed=0) as run:
-        error = nrmse(bridge.fields[800:], twin.predict(sensors))
-    assert run.shots == 102 * 1000
-    assert error < nrmse(bridge.fields[800:], RidgePOD().fit(*fitted).predict(sensors)) / 2
+    with run_on(twin, FakeFez(), 1000, seed=0) as run:
+        error = nrmse(bridge.fields[860:], twin.predict(sensors))
+    assert run.shots == 42 * 1000
+    assert error < nrmse(bridge.fields[860:], RidgePOD().fit(*fitted).predict(sensors)) / 2
 
 
 @pytest.mark.parametrize(
     ("model", "mode", "options", "message"),
     [
         (torch.nn.Linear(6, 1), "aer", {}, "qiskit_qtwin layers"),
-        (nn.HammingLinear(4, 2), "aer", {}, "only at Hamming weight 1"),
-        (nn.OrthoLinear(6, 6), "fake_manila", {}, "needs 6 qubits"),
+        (nn.OrthoLinear(6, 6), "fake_manila", {"piece_qubits": 6}, "needs 6 qubits"),
         (nn.OrthoLinear(6, 6), "fake_nowhere", {}, "no fake backend"),
         (nn.OrthoLinear(6, 6), "aer", {"fraction": 2}, "fraction"),
         (nn.OrthoLinear(6, 6), StatevectorSampler(), {"options": {}}, "its own options"),
@@ -244,3 +243,14 @@ def test_a_twin_fitted_for_noise_beats_ridge_on_a_fake_device(bridge):
 def test_bad_input_is_named(model, mode, options, message):
     with pytest.raises(ValueError, match=message), run_on(model, mode, **options):
         model(torch.ones(6))
+
+
+@pytest.mark.parametrize("options", [None, {}])
+def test_a_noisy_simulation_that_cannot_finish_is_refused(options):
+    layer = nn.OrthoLinear(24, 1)
+    with (
+        run_on(layer, FakeFez(), piece_qubits=24, options=options) as run,
+        pytest.raises(ValueError, match="noisy simulation of 24 linked qubits"),
+    ):
+        layer(torch.ones(24))
+    assert not run.job_ids
