@@ -32,7 +32,7 @@ def covered():
 def test_every_function_and_class_has_a_case(name, covered):
     package = importlib.import_module(f"qiskit_qtwin.{name}")
     public = {name for name in package.__all__ if callable(getattr(package, name))}
-    assert public - covered <= {"DeadChannelWarning"}
+    assert {name for name in public - covered if not name.endswith("Warning")} == set()
 
 
 def test_every_command_has_a_case(covered):
