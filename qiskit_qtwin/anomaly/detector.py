@@ -28,7 +28,7 @@ from .fitting import METHODS, build_posterior, train_posterior
 from .grey import measure_grey
 from .held_out import calibrate
 from .inspection import Inspection
-from .networks import ARCHITECTURES, NetworkConfig
+from .networks import ARCHITECTURES, DETAILED_NETWORK, NetworkConfig
 from .pieces import cut_pieces
 from .pipeline import Pipeline
 from .scoring import Scorer
@@ -154,9 +154,9 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
                 np.broadcast_to(False, scan.shape) if mask is None else align_mask(mask, scan)
                 for scan, mask in zip(scans, marks, strict=True)
             ]
-        pretrained = self._starting_point()
-        config = pretrained.network_config_ if pretrained else NetworkConfig()
-        steps = self.steps or (_ADAPTING_STEPS if pretrained and not masked else _FULL_STEPS)
+        start = self._starting_network()
+        config = DETAILED_NETWORK if masked else NetworkConfig()
+        steps = self.steps or (_ADAPTING_STEPS if start and not masked else _FULL_STEPS)
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
         pieces = cut_pieces(
@@ -165,11 +165,9 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         examples = Examples(pieces, rng, imitate=masked, replayed=Examples(replayed_pieces(), rng))
         with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
             posterior = build_posterior(self.architecture, self.method, config)
-            if pretrained:
-                posterior.model.load_state_dict(pretrained.posterior_.model.state_dict())
             self.engine.attach(posterior)
             train_posterior(
-                posterior, examples, steps=steps, trained=bool(pretrained), stages=stages
+                posterior, examples, steps=steps, start=start, stages=stages
             )
         scorer = Scorer(posterior, self.samples, Calibration())
         self.calibration_ = calibrate(scorer, pieces, examples, self.false_alarm_rate, masked)
@@ -177,14 +175,14 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         self.network_config_ = config
         return self
 
-    def _starting_point(self) -> Self | None:
+    def _starting_network(self) -> torch.nn.Module | None:
         fits = self.architecture == "qcnn" and self.method != "ensemble"
         if self.start == "pretrained" and not fits:
             raise ValueError(
                 "Only a qcnn that is no ensemble can start from the pretrained weights, "
                 f"got architecture={self.architecture!r} and method={self.method!r}."
             )
-        return self.pretrained() if fits and self.start != "random" else None
+        return self.pretrained().posterior_.model if fits and self.start != "random" else None
 
     @whole_call
     def inspect(
@@ -238,7 +236,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             if folder is None or self.engine.planning:
                 return pipeline.run()
             # No tile of an exact run may pass for a measured one, nor the reverse.
-            name = model_checksum(*self._parts()) if self.engine.exact else uuid.uuid4().hex
+            name = self.checksum() if self.engine.exact else uuid.uuid4().hex
             return pipeline.run_in_folder(Path(folder), name)
 
     def scorer(self, volume: Volume | np.ndarray) -> Scorer:
@@ -252,6 +250,11 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     def circuit_layers(self) -> list[CircuitLayer]:
         """Return the layers that ``run_on`` can send; there are none before ``fit``."""
         return circuit_layers(self.posterior_) if hasattr(self, "posterior_") else []
+
+    def checksum(self) -> str:
+        """Return the SHA-256 that names exactly this fitted model."""
+        check_is_fitted(self)
+        return model_checksum(*self._parts())
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         options = saved_options(self) | {"verbose": False}

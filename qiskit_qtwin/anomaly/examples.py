@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 
 from ..datasets.parts import log_uniform
@@ -12,12 +13,16 @@ from .pieces import CROP, Piece
 from .stamps import Stamp, large_stamps, small_stamps
 
 _DEFECTS_IN_CROP = 6
+_FEWEST_LOOKALIKES = 20
 _MOST_SITES = 200_000
 # A made-up defect's highest 3³ mean, in noise units. Noise alone reaches 5 in a million voxels.
-_FAINT = (4.5, 12.0)
+_FAINT = (5.0, 12.0)
+_LOOKALIKE = 4.0
 _STRONG = (12.0, 100.0)
-# The shares of crops that are centred on a masked defect, and that come from other parts.
-_AT_DEFECTS = 0.15
+# The shares of crops that hold a masked defect, that hold something sound which looks like one,
+# and that come from other parts.
+_AT_DEFECTS = 0.1
+_AT_LOOKALIKES = 0.25
 _REPLAYED = 0.1
 _WITH_LARGE_DEFECT = 0.06
 _MIRRORED = 0.2
@@ -53,6 +58,13 @@ def _pick_sites(allowed: list[np.ndarray], rng: np.random.Generator) -> np.ndarr
     return np.concatenate(sites)
 
 
+def _lookalikes(piece: Piece) -> np.ndarray:
+    """The peaks of contrast in sound material: rings, texture and what is left of surfaces."""
+    contrast = np.abs(ndimage.uniform_filter(piece.deviation, 3))
+    sound = piece.trained & piece.inspected & ~ndimage.maximum_filter(piece.mask | piece.unsure, 7)
+    return sound & (contrast > _LOOKALIKE) & (contrast == ndimage.maximum_filter(contrast, 7))
+
+
 class Examples:
     """An endless source of crops.
 
@@ -81,6 +93,7 @@ class Examples:
         self._imitations = imitations(pieces, rng) if imitate else []
         self._sites = _pick_sites([piece.inspected & piece.trained for piece in pieces], rng)
         self._defect_sites = _pick_sites([piece.mask & piece.trained for piece in pieces], rng)
+        self._lookalike_sites = _pick_sites([_lookalikes(piece) for piece in pieces], rng)
 
     def _made_up_defect(self, large: bool) -> tuple[Stamp, float]:
         """A stamp, and the factor for its profile."""
@@ -104,7 +117,7 @@ class Examples:
         large: bool = False,
     ) -> None:
         """Add made-up defects to ``deviation`` and ``mask``, at up to ``count`` random places."""
-        for centre in self._rng.integers(deviation.shape, size=(count, 3)):
+        for centre in self._rng.integers(1, np.subtract(deviation.shape, 1), size=(count, 3)):
             if not inspected[tuple(centre)] or mask[tuple(centre)]:
                 continue
             stamp, contrast = self._made_up_defect(large)
@@ -121,8 +134,12 @@ class Examples:
         rng = self._rng
         if self._replayed and rng.random() < _REPLAYED:
             return self._replayed._example()
-        at_defect = len(self._defect_sites) and rng.random() < _AT_DEFECTS
-        sites = self._defect_sites if at_defect else self._sites
+        choice = rng.random()
+        sites = self._sites
+        if choice < _AT_DEFECTS and len(self._defect_sites):
+            sites = self._defect_sites
+        elif choice > 1 - _AT_LOOKALIKES and len(self._lookalike_sites) >= _FEWEST_LOOKALIKES:
+            sites = self._lookalike_sites
         index, *site = sites[rng.integers(len(sites))]
         piece = self._pieces[index]
         start = (site - rng.integers(CROP, size=3)).clip(0, np.subtract(piece.mask.shape, CROP))

@@ -15,7 +15,7 @@ from ..nn.progress import Stages
 from ..nn.soap import Soap
 from ..nn.training import Progress, train
 from .examples import Batch, Examples
-from .networks import DenseAutoencoder, NetworkConfig, build_network, compress
+from .networks import ConvAutoencoder, DenseAutoencoder, NetworkConfig, build_network, compress
 from .pieces import CROP
 
 METHODS: dict[str, tuple[str, dict[str, float]]] = {
@@ -31,8 +31,10 @@ _POSTERIOR_SHARE = 0.08
 _POLISHING_RATE = 1e-4
 _WIDTH_RATE = 1e-2
 _CELL = 8
-_REBUILDING_WEIGHT = 0.1
-_CELL_WEIGHT = 0.2
+_REBUILDING_WEIGHT = 0.3
+_CELL_WEIGHT = 0.5
+# Defects are far rarer in a part than in the crops, so a miss weighs less than a false call.
+_MISS_WEIGHT = 0.3
 _IGNORED = -30.0  # A logit that no voxel which counts will fall below.
 # A shorter run from trained weights takes shorter steps, having no time to recover from long ones.
 _FULL_RATE_STEPS = 4000
@@ -56,7 +58,7 @@ def detection_loss(logits: Tensor, batch: Batch) -> Tensor:
     """
     counted = logits.masked_fill(batch.weight == 0, _IGNORED)
     marked = batch.mask * batch.weight
-    cells = cross_entropy(_cell_maxima(counted), _cell_maxima(marked))
+    cells = cross_entropy(_cell_maxima(counted), _cell_maxima(marked), pos_weight=torch.tensor(_MISS_WEIGHT))
     return cross_entropy(logits, marked, batch.weight) + _CELL_WEIGHT * cells
 
 
@@ -80,19 +82,19 @@ def _find_mode(
 
 
 def _train_around_mode(
-    posterior: Posterior, examples: Examples, voxels: int, steps: int, progress: Progress | None
+    posterior: Posterior, examples: Examples, steps: int, progress: Progress | None
 ) -> None:
     """Minimise the posterior's own objective. Its widths move freely, and the weights gently."""
     named = dict(posterior.named_parameters())
     widths = [named.pop("log_std")] if "log_std" in named else []
     groups = [{"params": list(named.values())}, {"params": widths, "lr": _WIDTH_RATE}]
     optimizer = torch.optim.Adam(groups, _POLISHING_RATE, fused=True)
-    objective = partial(posterior.loss, partial(_batch_loss, examples=examples), voxels)
+    objective = partial(posterior.loss, partial(_batch_loss, examples=examples), examples.voxels)
     train(posterior, optimizer, objective, steps, progress=progress)
 
 
 def train_posterior(
-    posterior: Posterior, examples: Examples, *, steps: int, trained: bool, stages: Stages
+    posterior: Posterior, examples: Examples, *, steps: int, start: nn.Module | None, stages: Stages
 ) -> None:
     """Train a posterior in place.
 
@@ -100,16 +102,16 @@ def train_posterior(
         posterior: Over one of the autoencoders.
         examples: The source of crops.
         steps: How many minibatches to train on.
-        trained: Whether the weights have been trained before.
+        start: A trained network to start from, or None to keep the random weights.
         stages: Gives each stage something to report its progress to.
     """
     networks = posterior.central_models()
     rate = cast(float, posterior.model.learning_rate)
-    if trained:
+    for network in networks:
+        measure_norms(network, compress(examples.batch(_CROPS_FOR_NORMS).deviation))
+    if start is not None:
+        cast(ConvAutoencoder, posterior.model).start_from(start)
         rate *= min(steps / _FULL_RATE_STEPS, 1)
-    else:
-        for network in networks:
-            measure_norms(network, compress(examples.batch(_CROPS_FOR_NORMS).deviation))
     # On a backend, only angles can be trained.
     if isinstance(posterior.model, DenseAutoencoder) or any(
         map(is_intercepted, posterior.modules())
@@ -122,4 +124,4 @@ def train_posterior(
     last_steps = math.ceil(_POSTERIOR_SHARE * steps)
     for network in networks:
         _find_mode(network, examples, steps - last_steps, rate, stages("Training"))
-    _train_around_mode(posterior, examples, examples.voxels, last_steps, stages("Posterior"))
+    _train_around_mode(posterior, examples, last_steps, stages("Posterior"))

@@ -18,6 +18,7 @@ ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
 REACH = 16
 """No result depends on a voxel farther away than this."""
 _RARE = -4.0  # The logit that an untrained network starts from: most voxels are sound.
+_QUIET = 0.05
 _STEM_FILTERS = 8  # As many as a 2³ patch has voxels, which is the paper's 8-qubit layer.
 # Deviations are linear up to about this many noise units, and grow as their root beyond.
 _KNEE = 9.0
@@ -29,6 +30,7 @@ class NetworkConfig:
     """The sizes of a convolutional autoencoder, which a model file keeps.
 
     Attributes:
+        detail_filters: Channels of a side branch at the scan's own resolution; 0 for none.
         fine_filters: Channels at half the scan's resolution.
         fine_layers: Residual 3³ layers at that resolution.
         coarse_filters: Channels at a quarter of the resolution.
@@ -37,12 +39,17 @@ class NetworkConfig:
         reads_grey: Whether the input is the scan's own grey scale, as in format 1 files.
     """
 
+    detail_filters: int = 0
     fine_filters: int = 16
     fine_layers: int = 0
     coarse_filters: int = 16
     coarse_layers: int = 2
     decoder_kernel: int = 1
     reads_grey: bool = False
+
+
+DETAILED_NETWORK = NetworkConfig(detail_filters=8, fine_layers=1)
+"""Tells faint cracks from a texture, at twice the cost. It has all the default network's layers."""
 
 
 def compress(deviations: Tensor) -> Tensor:
@@ -76,6 +83,11 @@ class ConvAutoencoder(nn.Module):
         coarse = config.coarse_filters
         self.stem = _normed(down, 1, _STEM_FILTERS, 2)
         self.encode = _normed(down, _STEM_FILTERS, fine, 3)
+        self.detail = nn.Sequential()
+        if config.detail_filters:
+            self.detail.append(_normed(down, 1, config.detail_filters, 3))
+            self.detail.append(nn.ReLU(inplace=True))
+            self.detail.append(_normed(down, config.detail_filters, fine, 2))
         self.refine = nn.ModuleList(_normed(down, fine, fine, 3) for _ in range(config.fine_layers))
         self.fall = _normed(down, fine, coarse, 2)
         self.inner = nn.ModuleList(
@@ -91,9 +103,20 @@ class ConvAutoencoder(nn.Module):
         cubes = 1 + config.fine_layers // 2 + config.coarse_layers + config.decoder_kernel // 2
         self.reach = self.stride * cubes
 
+    def start_from(self, other: nn.Module) -> None:
+        """Take the weights of a smaller network. The layers that it lacks start nearly silent."""
+        missing = self.load_state_dict(other.state_dict(), strict=False).missing_keys
+        for name, scale in self.named_parameters():
+            # A branch is silenced at its last layer alone, so that the first can learn.
+            if name in missing and name.endswith("norm.weight") and not name.startswith("detail.0"):
+                nn.init.constant_(scale, _QUIET)
+
     def _features(self, scans: Tensor) -> Tensor:
         patches = self.stem(scans).contiguous(memory_format=torch.channels_last_3d)
-        skip = self.encode(patches).relu_()
+        skip = self.encode(patches)
+        if self.detail:
+            skip = skip.add_(self.detail(scans))
+        skip = skip.relu_()
         for layer in self.refine:
             skip = skip + layer(skip).relu_()
         values = self.fall(skip).relu_()

@@ -36,7 +36,7 @@ def pretrain(steps: int = STEPS, parts: int = PARTS, verbose: bool = False) -> A
     detector = AnomalyDetector()
     with seeded(0), one_thread(), progress_bars(verbose) as stages:
         posterior = build_posterior(detector.architecture, detector.method, config)
-        train_posterior(posterior, examples, steps=steps, trained=False, stages=stages)
+        train_posterior(posterior, examples, steps=steps, start=None, stages=stages)
 
     scorer = Scorer(posterior, detector.samples, Calibration())
     highest = []

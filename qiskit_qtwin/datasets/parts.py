@@ -121,6 +121,8 @@ def simulate_part(
         bowl = 1 - np.square(points[1:]).sum(axis=0) / side**2
         density *= 1 - rng.uniform(0, 0.3) * (buried if rng.random() < 0.6 else bowl)
     image = ndimage.gaussian_filter(density, rng.uniform(0.4, 1.3))
+    if rng.random() < 0.2:  # Refraction, or a sharpening filter, leaves fringes along surfaces.
+        image += rng.uniform(0.1, 0.6) * (image - ndimage.uniform_filter(image, rng.choice([5, 9])))
     noise_level = 1 / log_uniform(3.5, 60, rng)
     if rng.random() < 0.55:
         image += min(rng.uniform(0.02, 0.08), 3 * noise_level) * _rings(points, rng)
