@@ -29,7 +29,7 @@ from .grey import measure_grey
 from .held_out import calibrate
 from .inspection import Inspection
 from .networks import ARCHITECTURES, DETAILED_NETWORK, NetworkConfig
-from .pieces import cut_pieces
+from .pieces import cut_pieces, voids_are_defects
 from .pipeline import Pipeline
 from .scoring import Scorer
 from .simulated import replayed_pieces
@@ -79,6 +79,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         posterior_: The trained network and its uncertainty.
         calibration_: The map from its logits to probabilities, and the ``threshold`` for a flag.
         network_config_: The network's sizes.
+        voids_are_defects_: Whether enclosed air is always a finding. It is, unless the masks leave
+            out more of it than they mark defects; the network alone then decides.
 
     Example:
         >>> found = AnomalyDetector.pretrained().inspect("part.tif")  # doctest: +SKIP
@@ -166,13 +168,12 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
             posterior = build_posterior(self.architecture, self.method, config)
             self.engine.attach(posterior)
-            train_posterior(
-                posterior, examples, steps=steps, start=start, stages=stages
-            )
+            train_posterior(posterior, examples, steps=steps, start=start, stages=stages)
         scorer = Scorer(posterior, self.samples, Calibration())
         self.calibration_ = calibrate(scorer, pieces, examples, self.false_alarm_rate, masked)
         self.posterior_ = posterior
         self.network_config_ = config
+        self.voids_are_defects_ = voids_are_defects(pieces)
         return self
 
     def _starting_network(self) -> torch.nn.Module | None:
@@ -245,7 +246,12 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         if self.network_config_.reads_grey:
             grey = measure_grey(volume)
             return Version1Scorer(self.posterior_, self.samples, self.calibration_, grey)
-        return Scorer(self.posterior_, self.samples, self.calibration_)
+        return Scorer(
+            self.posterior_,
+            self.samples,
+            self.calibration_,
+            voids_are_defects=self.voids_are_defects_,
+        )
 
     def circuit_layers(self) -> list[CircuitLayer]:
         """Return the layers that ``run_on`` can send; there are none before ``fit``."""
@@ -262,6 +268,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         header = {
             "options": options,
             "network": asdict(self.network_config_),
+            "voids_are_defects": self.voids_are_defects_,
             "calibration": self.calibration_._asdict(),
         }
         return header, arrays
@@ -284,6 +291,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             if header["format"] > 1:
                 config = NetworkConfig(**header["network"])
             detector.network_config_ = config
+            detector.voids_are_defects_ = header.get("voids_are_defects", True)
             detector.posterior_ = build_posterior(
                 detector.architecture, detector.method, config
             ).eval()

@@ -1,5 +1,6 @@
 """Training examples: crops of the scans, with made-up defects added."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from ..datasets.parts import log_uniform
+from .blocks import Box
 from .imitation import imitations
 from .pieces import CROP, Piece
 from .stamps import Stamp, large_stamps, small_stamps
@@ -26,6 +28,8 @@ _AT_LOOKALIKES = 0.25
 _REPLAYED = 0.1
 _WITH_LARGE_DEFECT = 0.06
 _MIRRORED = 0.2
+_BLENDED = 0.75
+_NEARBY = 16  # How far away the other crop of a blend may lie.
 _IMITATED = 0.9  # Of the small made-up defects, where there are masked ones to imitate.
 
 
@@ -56,6 +60,12 @@ def _pick_sites(allowed: list[np.ndarray], rng: np.random.Generator) -> np.ndarr
         flat = flat[rng.random(len(flat)) < share]
         sites.append(np.c_[np.full(len(flat), index), *np.unravel_index(flat, where.shape)])
     return np.concatenate(sites)
+
+
+def _crop_at(corner: np.ndarray, piece: Piece) -> Box:
+    """The crop within the piece whose corner is nearest to the given one."""
+    start = corner.clip(0, np.subtract(piece.mask.shape, CROP))
+    return tuple(map(slice, start, start + CROP))
 
 
 def _lookalikes(piece: Piece) -> np.ndarray:
@@ -142,18 +152,24 @@ class Examples:
             sites = self._lookalike_sites
         index, *site = sites[rng.integers(len(sites))]
         piece = self._pieces[index]
-        start = (site - rng.integers(CROP, size=3)).clip(0, np.subtract(piece.mask.shape, CROP))
-        box = tuple(map(slice, start, start + CROP))
+        box = _crop_at(site - rng.integers(CROP, size=3), piece)
+        start = np.array([side.start for side in box])
         inspected = piece.inspected[box]
-        deviation = piece.deviation[box].copy()
+        original = piece.deviation[box]
+        weight = piece.trained[box] & inspected & ~piece.unsure[box]
+        if self._imitations and rng.random() < _BLENDED:
+            # A few scans hold little texture, and the network would learn it by heart.
+            nearby = _crop_at(start + rng.integers(-_NEARBY, _NEARBY + 1, 3), piece)
+            angle = rng.uniform(-math.pi / 4, math.pi / 4)
+            added = piece.deviation[nearby] * inspected
+            original = math.cos(angle) * original + math.sin(angle) * added
+            weight &= ~piece.mask[nearby]
+        deviation = original.copy()
         mask = piece.mask[box].copy()
         if rng.random() < _WITH_LARGE_DEFECT:
             self.add_defects(deviation, mask, inspected, 1, large=True)
         self.add_defects(deviation, mask, inspected, rng.poisson(_DEFECTS_IN_CROP))
-        weight = piece.trained[box] & inspected & ~piece.unsure[box]
-        example = np.stack(
-            [deviation, piece.deviation[box], mask, piece.mask[box], weight], dtype=np.float32
-        )
+        example = np.stack([deviation, original, mask, piece.mask[box], weight], dtype=np.float32)
         # Neither the noise nor the material's level is ever measured exactly.
         example[:2] *= log_uniform(0.85, 1.18, rng)
         example[:2] += np.float32(rng.normal(0, 0.2)) * inspected

@@ -58,7 +58,9 @@ def detection_loss(logits: Tensor, batch: Batch) -> Tensor:
     """
     counted = logits.masked_fill(batch.weight == 0, _IGNORED)
     marked = batch.mask * batch.weight
-    cells = cross_entropy(_cell_maxima(counted), _cell_maxima(marked), pos_weight=torch.tensor(_MISS_WEIGHT))
+    cells = cross_entropy(
+        _cell_maxima(counted), _cell_maxima(marked), pos_weight=torch.tensor(_MISS_WEIGHT)
+    )
     return cross_entropy(logits, marked, batch.weight) + _CELL_WEIGHT * cells
 
 

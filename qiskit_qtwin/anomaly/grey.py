@@ -75,13 +75,15 @@ def _air_and_material(means: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def measure_grey(volume: Any) -> GreyScale:
-    """The grey scale of an array, or of anything that can be sliced like one.
+    """Return the grey scale of an array, or of anything that can be sliced like one.
 
     Raises:
-        ValueError: If the scan is constant or not finite.
+        ValueError: If the scan is constant, or has no finite part.
     """
     cells = _cells(volume)
-    _check_finite(cells)
+    cells = cells[np.isfinite(cells).all(axis=1)]
+    if not len(cells):
+        raise ValueError("The scan holds only NaN or infinite voxels.")
     if cells.min() == cells.max():
         raise ValueError(f"The scan is constant: every voxel sampled is {cells.min():g}.")
     air, material = _air_and_material(means := cells.mean(axis=1))

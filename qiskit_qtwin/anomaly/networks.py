@@ -18,7 +18,8 @@ ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
 REACH = 16
 """No result depends on a voxel farther away than this."""
 _RARE = -4.0  # The logit that an untrained network starts from: most voxels are sound.
-_QUIET = 0.05
+_MOST_FILTERS = 64
+_QUIET = 0.05  # The first scale of a layer that is added to a trained network.
 _STEM_FILTERS = 8  # As many as a 2³ patch has voxels, which is the paper's 8-qubit layer.
 # Deviations are linear up to about this many noise units, and grow as their root beyond.
 _KNEE = 9.0
@@ -47,6 +48,19 @@ class NetworkConfig:
     decoder_kernel: int = 1
     reads_grey: bool = False
 
+    def __post_init__(self) -> None:
+        filters = (self.detail_filters, self.fine_filters, self.coarse_filters)
+        if self.reach > REACH or max(filters) > _MOST_FILTERS:
+            raise ValueError(
+                f"Expected a network of up to {_MOST_FILTERS} filters that sees up to {REACH} "
+                f"voxels around, got {self}."
+            )
+
+    @property
+    def reach(self) -> int:
+        """How many voxels beyond a cube of 4³ its outputs look, rounded up to whole cubes."""
+        return 4 * (1 + self.fine_layers // 2 + self.coarse_layers + self.decoder_kernel // 2)
+
 
 DETAILED_NETWORK = NetworkConfig(detail_filters=8, fine_layers=1)
 """Tells faint cracks from a texture, at twice the cost. It has all the default network's layers."""
@@ -69,7 +83,7 @@ class ConvAutoencoder(nn.Module):
 
     Attributes:
         stride: The network treats alike the cubes of this side, counted from voxel 0.
-        reach: How far beyond such a cube its outputs look, in whole cubes' sides.
+        reach: How far beyond such a cube its outputs look, in voxels.
     """
 
     learning_rate = 1e-2
@@ -100,8 +114,7 @@ class ConvAutoencoder(nn.Module):
         with torch.no_grad():
             self.head.weight.copy_(0.1 * torch.randn(fine, 2, 1, 1, 1))
             cast(Tensor, self.head.bias).copy_(torch.tensor([0, _RARE]))
-        cubes = 1 + config.fine_layers // 2 + config.coarse_layers + config.decoder_kernel // 2
-        self.reach = self.stride * cubes
+        self.reach = config.reach
 
     def start_from(self, other: nn.Module) -> None:
         """Take the weights of a smaller network. The layers that it lacks start nearly silent."""

@@ -31,6 +31,7 @@ class Piece:
         mask: The known defects.
         unsure: What is known to be neither a defect nor sound.
         trained: Whether the network may learn from each voxel; the others are for calibration.
+        unmasked_voids: How many voxels of enclosed air the user's mask leaves out.
     """
 
     deviation: np.ndarray
@@ -38,6 +39,7 @@ class Piece:
     mask: np.ndarray
     unsure: np.ndarray
     trained: np.ndarray
+    unmasked_voids: int = 0
 
 
 def make_piece(deviation: np.ndarray, inspected: np.ndarray, mask: np.ndarray | None) -> Piece:
@@ -89,9 +91,21 @@ def pieces_of(
         deviation, inspected = part.deviation(np.asarray(scan[box]), box)
         if inspected.mean() > _LEAST_MATERIAL or len(boxes) == 1:
             marked = None if mask is None else np.asarray(mask[box]) != 0
-            yield make_piece(deviation, inspected, marked)
+            piece = make_piece(deviation, inspected, marked)
+            if marked is not None:
+                piece.unmasked_voids = np.count_nonzero(part.voids[box] & ~marked)
+            yield piece
             if not (wanted := wanted - 1):
                 return
+
+
+def voids_are_defects(pieces: list[Piece]) -> bool:
+    """Return False if the masks mark defects, yet leave out more enclosed air than they mark.
+
+    Such cavities belong to the part, as the ventricles do to a brain.
+    """
+    marked = sum(np.count_nonzero(piece.mask) for piece in pieces)
+    return not 0 < marked < sum(piece.unmasked_voids for piece in pieces)
 
 
 def _hold_out(pieces: list[Piece], every: int, rng: np.random.Generator) -> None:

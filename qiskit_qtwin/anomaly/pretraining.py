@@ -47,6 +47,7 @@ def pretrain(steps: int = STEPS, parts: int = PARTS, verbose: bool = False) -> A
     level = alarm_level(np.concatenate(highest), FALSE_CALLS_PER_BLOCK, all_good=True)
     detector.posterior_ = posterior
     detector.network_config_ = config
+    detector.voids_are_defects_ = True
     detector.calibration_ = Calibration(intercept=-level)
     return detector
 

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -42,11 +42,19 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    """A posterior and its calibration. Every tile sees the same draws of the weights."""
+    """A posterior and its calibration. Every tile sees the same draws of the weights.
+
+    Attributes:
+        posterior: Over one of the autoencoders.
+        samples: The most draws at a doubtful peak.
+        calibration: From logits to probabilities.
+        voids_are_defects: Whether enclosed air is a defect whatever the network says.
+    """
 
     posterior: Posterior
     samples: int
     calibration: Calibration
+    voids_are_defects: bool = field(default=True, kw_only=True)
 
     @property
     def threshold(self) -> float:

@@ -91,7 +91,7 @@ def inspect_tile(voxels: np.ndarray, *, scorer: Scorer, crop: Crop, tile: Tile) 
     probability, uncertainty = scorer.score(
         voxels, crop.in_noise_units(residual, inspected), inspected
     )
-    if crop.voids.any():
+    if scorer.voids_are_defects and crop.voids.any():
         np.copyto(probability, 1, where=crop.voids[WHOLE])
     candidates = find_candidates(
         crop,

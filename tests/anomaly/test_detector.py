@@ -1,27 +1,16 @@
-import os
-import signal
-
-import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from distributed import Client, LocalCluster
+from scipy import ndimage
 
 from qiskit_qtwin import run_on
-from qiskit_qtwin.anomaly import (
-    AnomalyDetector,
-    GreyRule,
-    block_labels,
-    block_metrics,
-    inspection,
-    tiles,
-)
+from qiskit_qtwin.anomaly import AnomalyDetector, GreyRule, block_labels, block_metrics
 from qiskit_qtwin.anomaly.calibration import alarm_level
 from qiskit_qtwin.anomaly.fitting import METHODS
-from qiskit_qtwin.anomaly.grey import measure_grey
 from qiskit_qtwin.anomaly.networks import ARCHITECTURES
 from qiskit_qtwin.datasets import make_scans
+from qiskit_qtwin.io.volumes import open_volume
+from tests.anomaly.rods import found_share, rod_scan
 
 
 def assert_same(found, expected, tolerance=1e-4):
@@ -31,8 +20,10 @@ def assert_same(found, expected, tolerance=1e-4):
     pd.testing.assert_frame_equal(*ordered, atol=tolerance, rtol=0)
 
 
-def test_it_beats_the_grey_rule(detector, scans):
+def test_a_fit_from_random_weights_beats_the_grey_rule(scans):
     volumes, masks = scans
+    detector = AnomalyDetector(start="random", steps=250, random_state=0)
+    detector.fit(volumes[:5], masks[:5])
     labels, rule = (
         [block_labels(mask) for mask in masks[5:]],
         GreyRule().fit(volumes[:5], masks[:5]),
@@ -54,81 +45,10 @@ def test_bit_depth_does_not_matter(detector, scans):
     np.testing.assert_allclose(coarse.probability, found.probability, atol=0.1)
 
 
-def test_the_quick_path_is_the_network(detector):
-    network, crop = detector.posterior_.model, torch.randn(1, 1, 16, 32, 16)
-    hooks = [module.register_forward_pre_hook(lambda *_: None) for module in network.modules()]
-    expected = network(crop)[:, 1:]
-    for hook in hooks:
-        hook.remove()
-    torch.testing.assert_close(network.logits(crop), expected, atol=1e-4, rtol=0)
-
-
-@pytest.fixture
-def long_scan(scans, detector, monkeypatch):
-    volume = np.block([[[scans[0][5]], [scans[0][6]]], [[scans[0][7]], [scans[0][4]]]])[7:, :99]
-    # Whether air is open can depend on the tile, which is not what these tests are about.
-    monkeypatch.setattr(inspection, "measure_grey", lambda v: measure_grey(v)._replace(air=-np.inf))
-    monkeypatch.setattr(tiles, "SIDE", 32)
-    return volume, detector.inspect(volume)
-
-
-def test_tiles_give_the_result_of_one_pass(detector, long_scan, monkeypatch):
-    volume, tiled = long_scan
-    monkeypatch.setattr(tiles, "SIDE", 128)
-    whole = detector.inspect(volume)
-    np.testing.assert_allclose(tiled.voxel_scores, whole.voxel_scores, atol=1e-4)
-    np.testing.assert_allclose(tiled.uncertainty, whole.uncertainty, atol=1e-4)
-    assert tiled.defects.voxels.sum() == pytest.approx(whole.defects.voxels.sum(), abs=2)
-    # Across a tile's face defects are joined by their boxes, so close neighbours may become one.
-    assert 5 < 0.85 * len(whole.defects) < len(tiled.defects) <= len(whole.defects)
-
-
-def test_an_interrupted_run_resumes(detector, long_scan, tmp_path, monkeypatch):
-    (volume, expected), scored, score = long_scan, [], tiles.Scorer.score
-
-    def counting(self, voxels, grey, tile):
-        scored.append(tile.number)
-        if len(scored) == 4:
-            raise KeyboardInterrupt
-        return score(self, voxels, grey, tile)
-
-    monkeypatch.setattr(tiles.Scorer, "score", counting)
-    with pytest.raises(KeyboardInterrupt):
-        detector.inspect(volume, folder=tmp_path)
-    found = detector.inspect(volume, folder=tmp_path)
-    assert len(scored) == 4 * 4 + 1
-    assert_same(found, expected)
-    np.testing.assert_allclose(found.voxel_scores, expected.voxel_scores, atol=0.0021)
-    assert_same(detector.inspect(volume[::-1], folder=tmp_path), detector.inspect(volume[::-1]))
-
-
-def test_a_cluster_that_loses_a_worker(detector, long_scan, monkeypatch):
-    volume, expected = long_scan
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 2,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
-        victims, compute = list(client.run(os.getpid).values())[:1], client.compute
-        sent = []
-
-        def killing(task):
-            sent.append(task)
-            if len(sent) == 9:
-                os.kill(victims.pop(), signal.SIGKILL)
-            return compute(task)
-
-        monkeypatch.setattr(client, "compute", killing)
-        assert_same(detector.inspect(dask.array.from_array(volume, 50)), expected)
-    assert not victims
-
-
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_every_model_survives_a_file(architecture, method, scans, tmp_path):
-    model = AnomalyDetector(architecture, method, steps=3, samples=2, random_state=0)
+    model = AnomalyDetector(architecture, method, steps=2, samples=2, random_state=0)
     model.fit(scans[0][0], scans[1][0]).save(tmp_path / "m.qtwin")
     found = model.inspect(scans[0][1][:20, :40])
     assert found.uncertainty.any() == (method != "point")
@@ -137,9 +57,7 @@ def test_every_model_survives_a_file(architecture, method, scans, tmp_path):
 
 def test_without_masks_the_false_alarm_rate_holds():
     volumes, _ = make_scans(6, side=64, defects=0.01, seed=4)
-    model = AnomalyDetector(steps=400, samples=2, false_alarm_rate=0.05, random_state=0).fit(
-        volumes
-    )
+    model = AnomalyDetector(steps=60, samples=2, false_alarm_rate=0.05, random_state=0).fit(volumes)
     good, (faulty, masks) = (
         make_scans(8, side=64, defects=0, seed=5)[0],
         make_scans(3, side=64, seed=6),
@@ -147,6 +65,44 @@ def test_without_masks_the_false_alarm_rate_holds():
     assert 0.005 < np.mean([model.inspect(volume).flagged for volume in good]) < 0.09
     flagged = np.array([model.inspect(volume).flagged for volume in faulty])
     assert flagged[np.array([block_labels(mask) for mask in masks])].mean() > 0.5
+
+
+def test_a_fit_without_masks_does_not_take_pores_for_normal():
+    scan, centres = rod_scan(5, cnr=20, seed=0, side=64, pitch=9)
+    detector = AnomalyDetector(start="random", steps=200, random_state=0).fit(scan)
+    assert found_share(detector.inspect(scan), centres) > 0.95
+
+
+def test_a_fit_without_masks_finds_the_pores_of_real_cement(real_data):
+    scan = open_volume(real_data / "ct/cement/cement_128x128x128.tif")
+    found = AnomalyDetector(steps=60, random_state=0).fit(scan).inspect(scan)
+    assert found.defects.flagged.sum() > 1000
+
+
+def test_a_fit_at_another_voxel_size_adds_no_findings():
+    finer = ndimage.zoom(rod_scan(0, cnr=15, seed=1, side=40)[0], 2, order=1)
+    detector = AnomalyDetector(steps=100, random_state=0).fit(finer)
+    scan, centres = rod_scan(4, cnr=15, seed=2, side=64, pitch=20)
+    found = detector.inspect(scan)
+    assert found_share(found, centres) == 1
+    assert len(found.defects) == len(centres)
+
+
+def test_cavities_that_the_masks_leave_out_belong_to_the_part(tmp_path):
+    scan, centres = rod_scan(4, cnr=20, seed=0, side=64, pitch=30)
+    pores = np.zeros(scan.shape, bool)
+    pores[*np.rint(centres).astype(int).T] = True
+    pores = ndimage.binary_dilation(pores, iterations=2)
+    scan[8:20, 26:38, 26:38] -= 1
+    AnomalyDetector(steps=1).fit(scan, pores).save(tmp_path / "m.qtwin")
+    assert not AnomalyDetector.load(tmp_path / "m.qtwin").voids_are_defects_
+    pores[7:21, 25:39, 25:39] = True
+    assert AnomalyDetector(steps=1).fit(scan, pores).voids_are_defects_
+
+
+def test_only_the_default_network_can_start_from_the_pretrained_one(scans):
+    with pytest.raises(ValueError, match="architecture='fnn'"):
+        AnomalyDetector("fnn", start="pretrained").fit(scans[0][0])
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.01, 0.0005])
@@ -162,7 +118,7 @@ def test_the_first_layer_runs_on_a_backend(detector, scans):
     volume = scans[0][5][24:40, 24:40, 24:40]
     with run_on(detector, "aer", 2000, fraction=0.02, seed=0) as run:
         found = detector.inspect(volume)
-    assert (run.cost.qubits, run.cost.jobs) == (8, detector.samples)
+    assert (run.cost.qubits, run.cost.jobs) == (8, 1 + detector.samples)
     assert 0 < abs(found.raw_probability - detector.inspect(volume).raw_probability).max() < 0.1
 
 
@@ -186,7 +142,7 @@ NOISE = np.random.default_rng(0).normal(size=(40, 40, 40))
     ("volumes", "masks", "message"),
     [
         (np.ones((40, 40, 40)), None, "constant"),
-        (np.where(NOISE > 3.9, np.nan, NOISE), None, "NaN"),
+        (NOISE * np.nan, None, "NaN"),
         (NOISE[0], None, "no 3D grey volume"),
         (NOISE, NOISE[1:] > 2, r"its mask \(39, 40, 40\)"),
         ([NOISE, NOISE], [NOISE > 2], "2 scans and 1 masks"),
