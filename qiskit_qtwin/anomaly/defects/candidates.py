@@ -89,11 +89,16 @@ def find_candidates(
     # The inner layer of the rim is too uneven to search, but good enough to measure on.
     measurable = (crop.inspected.dilated(1) & crop.body) | air
     signal = smoothed(crop.in_noise_units(residual, measurable[WHOLE]))
-    near = ((marked.dilated(1) & measurable) - air).positions()
-    near = near[marked.at(near) | (np.abs(signal[*near.T]) >= _CLEAR_SIGNAL)]
+    near = ((marked.dilated(1) & measurable) | (air & own)).positions()
+    is_air = air.at(near)
+    near_signal = np.abs(signal[*near.T])
+    # Air that is over half empty is within an outline, whatever lies next to it.
+    level = as_grey(voxels[*near.T], crop.levels.offset) - crop.levels.dark
+    is_core = is_air & (level < -residual[*near.T])
+    unsure = ~is_core & (is_air | marked.at(near) | (near_signal >= _CLEAR_SIGNAL))
     reach = min(round(2 * math.hypot(crop.levels.blur, 0.7)), 4)
-    core = BitMask.of_positions(near[_over_half_peak(signal, near, reach)], mask.shape)
-    core |= air & own
+    is_core[unsure] = _over_half_peak(signal, near[unsure], reach)
+    core = BitMask.of_positions(near[is_core], mask.shape)
 
     positions = (core.dilated(skirt_width(crop.levels.blur)) & measurable).positions()
     flat = np.ravel_multi_index(tuple(positions.T), mask.shape)

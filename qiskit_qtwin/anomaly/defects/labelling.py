@@ -14,9 +14,11 @@ from .sparse import FORWARD, NEIGHBOURS, VoxelIndex, row_of, steps_within
 # A pore is its own if its middle lies this much deeper inside the outline than its neck does.
 _NECK_VOXELS = 0.7
 _NECK_SHARE = 0.12
-# Darkness counts as depth, so that small pores part at the grey ridge between them.
-_DEPTH_OF_AIR = 2.5
-_SLENDER = 2.5  # The ratio of longest to shortest axis from which a piece is no round pore.
+# The signal's logarithm counts as depth, so that a dip of 30% parts two small pores.
+_DEPTH_PER_LOG_SIGNAL = 2.0
+_SIGNAL_FLOOR = 3.0
+_FLAT = 2.0  # The ratio of the middle axis to the shortest from which a piece is of a crack.
+_SLENDER = 3.5  # That of the longest axis to the shortest from which it is of a wormhole.
 _THIN = 2.5  # The greatest depth inside a crack that may come in fragments, in voxels.
 _FAINT = 4.5  # A peak of fewer noise units may be noise on the flank of a stronger defect.
 
@@ -124,8 +126,7 @@ def _split_at_necks(
     voxels: np.ndarray, index: VoxelIndex, is_core: np.ndarray, depth: np.ndarray, skirt: float
 ) -> np.ndarray:
     """Return each voxel's piece, from a watershed; −1 for a skirt whose core is not listed."""
-    darkness = np.abs(voxels["residual"]) / np.maximum(voxels["contrast"], 1e-30)
-    height = depth + np.float32(_DEPTH_OF_AIR) * np.minimum(darkness, 1)
+    height = depth + _DEPTH_PER_LOG_SIGNAL * np.log(np.abs(voxels["signal"]) + _SIGNAL_FLOOR)
     rows = np.flatnonzero(is_core)
     order = rows[np.argsort(-height[rows], kind="stable")]
     summits = _flood(index, order, height, is_bright(voxels), NEIGHBOURS @ index.strides)
@@ -162,7 +163,8 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
     cores, labels = voxels[is_core], pieces[is_core]
     sizes = np.bincount(labels)
     spreads = principal_spreads(cores["position"], labels, count, np.eye(3))[1]
-    slender = (spreads[:, 2] > _SLENDER * spreads[:, 0]) & (spreads[:, 2] > 1.5)
+    least, middle, most = spreads.T
+    slender = ((middle > _FLAT * least) | (most > _SLENDER * least)) & (most > 1.5)
     thin = group_maximum(depth[is_core], labels, count) <= _THIN
     bright = np.bincount(labels, is_bright(cores)) > 0
     peak = group_maximum(np.abs(cores["signal"]), labels, count)
@@ -175,6 +177,9 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
     fragments = either_slender & thin[first] & thin[second]
     weaker = np.where(peak[first] < peak[second], first, second)
     is_noise = (peak[weaker] < _FAINT) & ~is_air[weaker]
+    # It joins only its strongest neighbour, or it would tie two pores together.
+    stronger = np.maximum(peak[first], peak[second])
+    is_noise &= (stronger == group_maximum(stronger, weaker, count)[weaker]) | (stronger < _FAINT)
     joined = (alike & (no_neck | fragments)) | is_noise
     defects = _connected(count, first[joined], second[joined])
 

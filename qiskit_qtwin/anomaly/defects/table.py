@@ -66,6 +66,7 @@ def defect_table(
     # A crack that is seen up to the rim, where nothing thin can be seen, goes on through it.
     reach = np.where(kinds == "crack", part.rim + 0.5, 1.5) * np.linalg.norm(metric, axis=1).max()
     is_open = to_surface <= reach
+    length += np.where(is_open & (kinds == "crack"), np.maximum(to_surface - 1.5, 0), 0)
     distances = {
         "surface_distance": np.where(is_open, 0, to_surface - 1),
         "neighbour_distance": np.maximum(neighbour_distances(outlines, starts, metric) - 1, 0),

@@ -88,11 +88,13 @@ class BitMask:
         return cls.of(voxels)
 
     @classmethod
-    def faces(cls, shape: tuple[int, ...]) -> Self:
-        """Return the outermost layer of voxels."""
+    def faces(cls, shape: tuple[int, ...], layers: int = 1) -> Self:
+        """Return the outermost layers of voxels."""
         mask = cls.empty(shape)
-        mask.words[:] = _pack(np.isin(np.arange(shape[2]), (0, shape[2] - 1)))
-        mask.words[[0, -1]] = mask.words[:, [0, -1]] = _pack(np.ones(shape[2], bool))
+        x = np.arange(shape[2])
+        mask.words[:] = _pack(np.minimum(x, x[::-1]) < layers)
+        for ends in (slice(layers), slice(-layers, None)):
+            mask.words[ends] = mask.words[:, ends] = _pack(np.ones(shape[2], bool))
         return mask
 
     def set_slices(self, slices: slice, voxels: np.ndarray) -> None:
@@ -179,6 +181,35 @@ class BitMask:
             grown.words[start : start + step] = slab
         grown.words[..., -1] &= _pack(np.ones(self.shape[2], bool))[-1]
         return grown
+
+    def _swept(self, axis: int, direction: int, steps: int) -> np.ndarray:
+        """Return the words with each set voxel drawn out by ``steps`` one way along an axis."""
+        words, done = self.words.copy(), 0
+        while done < steps:
+            shift = min(done + 1, steps - done)
+            done += shift
+            ahead, behind = (slice(shift, None), slice(None, -shift))[::direction]
+            if axis < 2:
+                view = words.swapaxes(0, axis)
+                view[ahead] |= view[behind]
+            elif direction > 0:
+                carried = words[..., :-1] >> np.uint64(WORD - shift)
+                words |= words << np.uint64(shift)
+                words[..., 1:] |= carried
+            else:
+                carried = words[..., 1:] << np.uint64(WORD - shift)
+                words |= words >> np.uint64(shift)
+                words[..., :-1] |= carried
+        return words
+
+    def bridged(self, steps: int) -> "BitMask":
+        """Return the voxels with a set one within ``steps`` on both sides, along some axis."""
+        words = np.zeros_like(self.words)
+        for axis in range(3):
+            both = self._swept(axis, 1, steps)
+            both &= self._swept(axis, -1, steps)
+            words |= both
+        return BitMask(words, self.shape)
 
     def eroded(self, radius: float) -> "BitMask":
         """Return the voxels further than ``radius`` from any unset one; faces erode nothing."""

@@ -14,6 +14,7 @@ LARGEST_INCLUSION = 32
 """In voxels. A longer body of another density is a material of the part."""
 # A step this many times the noise of a 3³ mean needs no smoothing before it is thresholded.
 _CLEAR_STEP = 40
+_SMALLEST_PADDING = 8
 
 
 class Phases(NamedTuple):
@@ -53,7 +54,8 @@ def threshold_phases(scan: Scan, survey: Survey, levels: np.ndarray) -> Phases:
             mask.set_slices(slices, (smooth if noisy else grey)[own] > threshold)
     if padding.any():
         # A lone voxel may have the padding's value by chance.
-        padding = (padding.eroded(1).dilated(2) & padding) | not_finite
+        patches = Components(padding)
+        padding = patches.mask(patches.sizes >= _SMALLEST_PADDING) | not_finite
         above = [mask - padding for mask in above]
     return Phases(above, padding, not_finite)
 

@@ -4,21 +4,23 @@ A ball is rolled through the air from outside the part. What it cannot reach is 
 pocket's shape tells a crack or a void from a fillet or a bore. Lengths are in voxels.
 """
 
-from functools import partial
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from .bitmask import BitMask
 from .components import Components
+from .pockets import Pockets, is_corner_pore
 
-_SMALL_BALL = 2.9
-"""It enters no gap up to 4 voxels wide, and every gap from 6."""
+_SMALL_BALL = 2.9  # It enters no gap up to 4 voxels wide, and every gap from 6.
 _LARGE_BALL = 8.0
 _NARROWEST_BORE = 4.0
+_NARROWEST_BLIND_BORE = 4.5
 _NARROWEST_SLOT = 4.6
-# The voxel faces of a surface that slants at random add up to this many times its area.
-_STAIRCASE = 1.4
+_SMALLEST_PIT = 40
+_OPENNESS_OF_AN_EDGE = 0.65
+_VAST = 0.3  # A cavity of this share of the material's volume is more likely designed than not.
 
 
 class Air(NamedTuple):
@@ -35,132 +37,121 @@ class Air(NamedTuple):
     doubtful: BitMask
 
 
-def _entrances(pockets: Components, entrance_voxels: BitMask) -> np.ndarray:
-    """Return how many separate ways lead into each pocket."""
-    patches = Components(entrance_voxels, diagonal=True)
-    return np.bincount(pockets.label_at(patches.seeds[patches.sizes > 1]), minlength=len(pockets))
+class _Is(IntEnum):
+    OUTSIDE = 0
+    VOID = 1
+    DOUBTFUL = 2
 
 
-def _is_corner_pore(air: Components) -> np.ndarray:
-    """An eighth of a ball fills 52% of its box; a chamfer fills 17%, and a step all of it."""
-    filled = air.sizes / air.extents.prod(axis=1, dtype=float)
-    return (
-        (filled > 0.38) & (filled < 0.85) & (air.extents.max(axis=1) < 2 * air.extents.min(axis=1))
-    )
-
-
-def _reachable(air: BitMask, padding: BitMask, radius: float, known: BitMask | None) -> BitMask:
-    """Return the air that a ball sweeps if it comes from outside the part."""
-    centres = air.eroded(radius)
-    bodies = Components(centres, diagonal=True)
-    cut = bodies.face_areas.sum(axis=(1, 2))
-    # Around a convex part, the air shows more of itself to the scan's faces than to the part.
-    surrounds = (cut >= 0.9 * bodies.contact(~centres)) & ~_is_corner_pore(bodies)
-    is_open = bodies.spans_scan | surrounds | ((cut > 0) & (bodies.overlap(padding) > 0))
-    if known is not None:
-        is_open |= cut > 0
-    return bodies.mask(is_open).dilated(radius + 0.6) & air
-
-
-class _Pockets:
-    """The shapes of the air that a ball does not reach."""
-
-    def __init__(self, air: BitMask, reached: BitMask) -> None:
-        mask = air - reached
-        self.components = pockets = Components(mask)
-        self.volume = pockets.sizes
-        self.mouth = pockets.contact(reached)
-        self.cut = pockets.face_areas.sum(axis=(1, 2))
-        wall = np.maximum(pockets.contact(~air), 1)
-        self.openness = (self.mouth + self.cut) / wall
-        self.is_deep = pockets.overlap(reached.dilated(2)) < self.volume
-        self.entrances = _entrances(pockets, mask & (reached.dilated(1) | BitMask.faces(air.shape)))
-        self.entrance_area = (self.mouth / _STAIRCASE + self.cut) / np.maximum(self.entrances, 1)
-        # The width of a sheet, and the diameter of a tube, with this volume and this wall.
-        self.width = 2 * self.volume / (wall / 1.2)
-        self.diameter = 4 * self.volume / (wall / _STAIRCASE)
-        spreads = pockets.principal_spreads()
-        self.is_round = spreads[:, 2] < 1.5 * spreads[:, 0]
-        self.is_flat = spreads[:, 1] > 2 * spreads[:, 0]
-        self.is_compact = spreads[:, 2] < 1.6 * spreads[:, 1]
-        section = self.entrance_area / (np.pi / 4 * self.diameter**2)
-        self.is_tube = (section > 0.45) & (section < 2.5) & ~self.is_round
-        # A straight tube of even section fills the cylinder that has its second moments.
-        cylinder = 4 * np.pi * np.sqrt(12) * spreads.prod(axis=1)
-        self.is_drilled = self.is_tube & ~self.is_flat & (self.volume > 0.9 * cylinder)
-        ball_section = np.pi * (3 * self.volume / (4 * np.pi)) ** (2 / 3)
-        self.is_necked = self.entrance_area < 0.5 * ball_section
-
-
-_OUTSIDE, _VOID, _DOUBTFUL, _SPECK = range(4)
-
-
-def _first_match(rules: list[tuple[np.ndarray, int]], otherwise: int) -> np.ndarray:
+def _first_match(rules: list[tuple[np.ndarray, _Is]], otherwise: _Is) -> np.ndarray:
     return np.select([rule for rule, _ in rules], [verdict for _, verdict in rules], otherwise)
 
 
-def _judge_narrow(pockets: _Pockets, material_voxels: int, smallest: int) -> np.ndarray:
-    """Judge what the small ball leaves: cracks, pinholes, and voids that are closed or cut."""
-    has_mouth = pockets.mouth > 0
-    through = pockets.entrances >= 2
+def _swept(centres: BitMask, radius: float, air: BitMask, narrow: BitMask) -> BitMask:
+    """Return the air that a ball sweeps, with the crumbs that it leaves in the voxels' steps."""
+    swept = centres.dilated(radius)
+    return swept | ((swept.dilated(1) & air) - narrow)
+
+
+def _centres_outside(air: BitMask, padding: BitMask) -> BitMask:
+    """Return where the small ball can be, but for voids that are closed, vented or cut."""
+    centres = air.eroded(_SMALL_BALL)
+    bodies = Components(centres, diagonal=True)
+    cut = bodies.face_areas.sum(axis=(1, 2))
+    # Around a convex part, the air shows more of itself to the scan's faces than to the part.
+    surrounds = (cut >= 0.9 * bodies.contact(~centres)) & ~is_corner_pore(bodies)
+    return bodies.mask(bodies.spans_scan | surrounds | ((cut > 0) & (bodies.overlap(padding) > 0)))
+
+
+def _judge_narrow(pockets: Pockets, vast: float) -> np.ndarray:
+    """Judge the pockets of the small ball that have a way out: cracks, pinholes and cut voids."""
+    has_mouth, is_tube = pockets.has_mouth, pockets.is_tube
     spans = pockets.components.spans_scan
-    is_vast = pockets.volume > 0.3 * material_voxels
-    is_bore = pockets.is_tube & (pockets.diameter >= _NARROWEST_BORE)
-    is_slot = has_mouth & pockets.is_flat & ~pockets.is_necked & (pockets.width >= _NARROWEST_SLOT)
-    is_sliver = (pockets.openness >= 0.9) & ~_is_corner_pore(pockets.components)
+    through = pockets.entrances >= 2
+    is_vast = pockets.volume > vast
+    is_bore = (is_tube | (pockets.is_compact & ~pockets.is_flat & ~pockets.is_necked)) & (
+        pockets.diameter >= _NARROWEST_BORE
+    )
+    is_wide = ~pockets.is_necked & (pockets.width >= _NARROWEST_SLOT)
+    is_sliver = (pockets.openness >= 0.9) & ~is_corner_pore(pockets.components)
+    is_breach = pockets.has_sharp_mouth & (pockets.openness > 0.25)
+    is_breach &= ~pockets.is_cut | (pockets.volume > _SMALLEST_PIT)
+    is_long = pockets.components.extents.max(axis=1) > 2.5 * pockets.diameter
     rules = [
-        (is_vast & (spans | (pockets.entrances >= 8)), _OUTSIDE),  # A fine lattice or a foam.
-        (is_vast, _DOUBTFUL),  # A hollow part.
-        (~has_mouth & (pockets.volume < smallest), _SPECK),
-        (~has_mouth & (pockets.cut == 0), _VOID),
-        (~has_mouth & is_sliver, _OUTSIDE),  # Between the part and a face of the scan.
-        (has_mouth & (pockets.volume < 1.5 * smallest), _OUTSIDE),  # Roughness.
-        (has_mouth & (pockets.openness >= 0.45), _OUTSIDE),  # A concave edge.
-        (is_bore & through & (has_mouth | spans), _OUTSIDE),
-        (pockets.is_tube & through & (has_mouth | spans | is_bore), _DOUBTFUL),
-        (pockets.is_drilled & (pockets.diameter >= 1.2 * _NARROWEST_BORE), _DOUBTFUL),
-        (spans & (pockets.width >= _NARROWEST_SLOT) & ~pockets.is_necked, _OUTSIDE),  # A gap.
-        (is_slot, _DOUBTFUL),
-        (has_mouth & ~pockets.is_deep & ~pockets.is_compact, _OUTSIDE),  # A thread's root.
-        (has_mouth & (pockets.openness > 0.25) & ~pockets.is_necked, _DOUBTFUL),  # A notch.
+        (is_vast & (spans | (pockets.entrances >= 8)), _Is.OUTSIDE),  # A fine lattice or a foam.
+        (is_vast, _Is.DOUBTFUL),  # A bottle.
+        (~has_mouth & is_sliver, _Is.OUTSIDE),  # Between the part and a face of the scan.
+        (pockets.is_skin & (has_mouth | ~pockets.is_compact), _Is.OUTSIDE),  # Air just past a face.
+        (is_breach & through & is_long, _Is.VOID),  # A crack through a thin wall.
+        (is_bore & through & (has_mouth | spans), _Is.OUTSIDE),
+        (is_breach & (through | (pockets.walls > 1)), _Is.DOUBTFUL),  # A pinhole; a broken strut.
+        (
+            has_mouth & ((pockets.openness >= 0.5) | ~pockets.is_deep),
+            _Is.OUTSIDE,
+        ),  # A concave edge.
+        (is_tube & through & (has_mouth | spans | is_bore), _Is.DOUBTFUL),
+        (is_tube & (pockets.diameter >= _NARROWEST_BLIND_BORE), _Is.DOUBTFUL),
+        (spans & is_wide, _Is.OUTSIDE),  # A gap between two bodies.
+        (has_mouth & is_wide & pockets.is_flat, _Is.DOUBTFUL),  # A slot.
+        (pockets.has_sharp_mouth, _Is.VOID),
+        (has_mouth & (pockets.openness > 0.2) & ~pockets.is_necked, _Is.DOUBTFUL),  # A notch.
     ]
-    return _first_match(rules, otherwise=_VOID)
+    return _first_match(rules, otherwise=_Is.VOID)
 
 
-def _judge_wide(pockets: _Pockets, material_voxels: int) -> np.ndarray:
+def _judge_wide(pockets: Pockets, vast: float) -> np.ndarray:
     """Judge what only the large ball leaves: pits, wide cracks and voids with a wide vent."""
-    is_blind = (pockets.entrances == 1) & (pockets.mouth > 0) & pockets.is_deep
-    is_vented = pockets.is_necked & (pockets.openness < 0.15) & ~pockets.is_tube
+    is_blind = (pockets.entrances == 1) & (pockets.is_deep | pockets.is_compact)
+    is_vented = pockets.is_necked & ((pockets.openness < 0.15) | pockets.is_round)
     rules = [
-        (~is_blind | pockets.components.spans_scan | pockets.is_drilled, _OUTSIDE),
-        (is_vented & (pockets.volume > 0.3 * material_voxels), _DOUBTFUL),
-        (is_vented | (pockets.is_round & pockets.is_necked), _VOID),
-        (pockets.is_compact & (pockets.openness < 0.5) & (pockets.cut == 0), _DOUBTFUL),
-        ((pockets.openness < 0.2) & (pockets.width < _LARGE_BALL), _DOUBTFUL),
+        (~is_blind | pockets.is_drilled | pockets.components.spans_scan, _Is.OUTSIDE),
+        (is_vented & (pockets.is_tube | pockets.is_flat | (pockets.volume > vast)), _Is.DOUBTFUL),
+        (is_vented, _Is.VOID),
+        (pockets.is_compact & ~pockets.is_cut, _Is.DOUBTFUL),  # A pit.
+        ((pockets.openness < 0.2) & (pockets.width < _LARGE_BALL), _Is.DOUBTFUL),
     ]
-    return _first_match(rules, otherwise=_OUTSIDE)
+    return _first_match(rules, otherwise=_Is.OUTSIDE)
 
 
-def classify_air(air: BitMask, padding: BitMask, smallest: int) -> Air:
+def _with_verdicts(air: Air, pockets: Components, verdicts: np.ndarray) -> Air:
+    voids, doubtful = (pockets.mask(verdicts == verdict) for verdict in (_Is.VOID, _Is.DOUBTFUL))
+    return Air(air.outside - voids - doubtful, air.voids | voids, air.doubtful | doubtful)
+
+
+def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
     """Split the air of a scan into what is outside the part, what is a defect and what may be.
 
     Args:
-        air: Every voxel that is no material.
-        padding: Those of them that were not reconstructed.
-        smallest: Specks of fewer voxels may be noise. They count as material, for the network.
+        solid: The material.
+        padding: The voxels that were not reconstructed.
+        smallest: Pockets of fewer voxels may be noise. Closed ones count as material, in which
+            the network may yet find them.
     """
-    voids, doubtful = BitMask.empty(air.shape), BitMask.empty(air.shape)
-    material_voxels = int(np.prod(air.shape)) - air.count()
-    for radius, judge in (
-        (_SMALL_BALL, partial(_judge_narrow, smallest=smallest)),
-        (_LARGE_BALL, _judge_wide),
-    ):
-        if not air.any():
-            break
-        reached = _reachable(air, padding, radius, air if judge is _judge_wide else None)
-        pockets = _Pockets(air, reached)
-        verdicts = judge(pockets, material_voxels)
-        voids |= pockets.components.mask(verdicts == _VOID)
-        doubtful |= pockets.components.mask(verdicts == _DOUBTFUL)
-        air -= pockets.components.mask(verdicts != _OUTSIDE)
-    return Air(outside=air, voids=voids, doubtful=doubtful)
+    air = Air(~solid, BitMask.empty(solid.shape), BitMask.empty(solid.shape))
+    if not air.outside.any():
+        return air
+    vast = _VAST * solid.count()
+    narrow = solid.bridged(3)
+
+    reached = _swept(_centres_outside(air.outside, padding), _SMALL_BALL, air.outside, narrow)
+    left = Components(air.outside - reached)
+    has_mouth = left.contact(reached) > 0
+    is_closed = ~has_mouth & ~left.face_areas.any(axis=(1, 2))
+    is_large = left.sizes >= smallest
+    air = air._replace(outside=air.outside - left.mask(~is_large & ~has_mouth))
+    rules = [(~is_large | ~is_closed, _Is.OUTSIDE), (left.sizes > vast, _Is.DOUBTFUL)]
+    air = _with_verdicts(air, left, _first_match(rules, otherwise=_Is.VOID))
+    if (to_judge := is_large & ~is_closed).any():
+        pockets = Pockets(left.mask(to_judge), reached, solid)
+        air = _with_verdicts(air, pockets.components, _judge_narrow(pockets, vast))
+
+    centres = Components(air.outside.eroded(_LARGE_BALL), diagonal=True)
+    reached = centres.mask(centres.face_areas.any(axis=(1, 2)))
+    reached = _swept(reached, _LARGE_BALL, air.outside, narrow)
+    left = Components(air.outside - reached)
+    mouth = left.contact(reached)
+    is_sheltered = (mouth > 0) & (mouth < _OPENNESS_OF_AN_EDGE * left.contact(solid))
+    if (to_judge := is_sheltered & (left.sizes >= max(_SMALLEST_PIT, smallest))).any():
+        pockets = Pockets(left.mask(to_judge), reached, solid)
+        air = _with_verdicts(air, pockets.components, _judge_wide(pockets, vast))
+    return air

@@ -20,8 +20,9 @@ _LOWEST_UNIT = 0.01
 """As a share of the contrast with air: in a scan without noise, less than this is not a defect."""
 _SMALLEST_UNINSPECTED = 64
 _SMALLEST_VOID = 8
+_WIDEST_HIDDEN = 32
 # At less than this many times the noise, larger specks cross the threshold by chance.
-_CLEAR_CONTRAST = 12
+_CLEAR_CONTRAST = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +115,11 @@ def _shows_air(survey: Survey, above: list[BitMask], region: BitMask | None) -> 
     return region is None or (region & above[0]).count() > 0.01 * region.count()
 
 
+def _smallest_void(contrast: float, noise: float) -> float:
+    """Return how many voxels of air are too many for noise to have crossed the threshold in."""
+    return _SMALLEST_VOID * max(_CLEAR_CONTRAST * noise / (contrast or 1), 1) ** 5
+
+
 def _noise_unit(survey: Survey, sound: BitMask, shading: np.ndarray) -> float:
     """Return the spread of the sampled cubes on their quieter side, which pores do not widen."""
     inside = sound.at(survey.centres)
@@ -180,13 +186,12 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     # Material is taken to go on under a thin patch of NaN, such as a lost slice.
     hidden = not_finite
     if not_finite.any():
-        hidden = not_finite & (solid | not_finite).eroded(1) & solid.dilated(8).eroded(8)
-    is_clear = levels[0] - dark > _CLEAR_CONTRAST * survey.noise
-    air = classify_air(~(solid | hidden), padding, _SMALLEST_VOID * (1 if is_clear else 8))
+        hidden = not_finite & solid.bridged(_WIDEST_HIDDEN)
+    air = classify_air(solid | hidden, padding, _smallest_void(levels[0] - dark, survey.noise))
     hidden |= not_finite - air.outside
     air = Air(air.outside, air.voids - hidden, air.doubtful - hidden)
     whole = ~air.outside
-    surface = whole.dilated(1) - whole - padding
+    surface = whole.dilated(1) - whole
     del solid, padding, not_finite
 
     def rim(step: float, level: float) -> float:
@@ -194,6 +199,11 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
 
     surface_rim = rim(levels[0] - air_level, levels[0]) if air_level == dark else 2.0
     inspected = (whole - air.doubtful - hidden).eroded(surface_rim)
+    # At a square corner, the rim is √3 times as deep as on a flat face.
+    too_thin = whole - whole.eroded(surface_rim + 0.3).dilated(2 * surface_rim + 2.3)
+    if surface.any() and air_level == dark:
+        # Air just beyond a face of the scan darkens the voxels on that face.
+        inspected -= BitMask.faces(shape, round(surface_rim))
     zones, zone_levels = [whole - hidden], levels[:1]
     for dense, (lighter, level) in zip(above[1:], pairwise(levels), strict=True):
         zone = dense_zone(dense, zones[-1], air.voids)
@@ -211,8 +221,7 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     body = whole if chosen is None else whole & chosen
     if not body.any():
         raise ValueError("The region holds none of the part. Is it the mask of another scan?")
-    # At a square corner, the rim is √3 times as deep as on a flat face.
-    thin = Components(body - air.doubtful - air.voids - inspected.dilated(2 * surface_rim + 2))
+    thin = Components((too_thin & body) - air.doubtful - air.voids)
     uninspected = thin.mask(thin.sizes >= _SMALLEST_UNINSPECTED) | (hidden & body)
     spread = max(survey.voxel_noise, materials[0].unit)
     return Part(

@@ -153,7 +153,7 @@ def _phase_levels(cubes: np.ndarray) -> tuple[np.ndarray, float]:
     density = ndimage.gaussian_filter1d(np.pad(counts.astype(float), margin), width)
     one_cube = 1 / (np.sqrt(2 * np.pi) * width)
     peaks, found = signal.find_peaks(density, prominence=0.6 * _FEWEST_CUBES * one_cube)
-    peaks = peaks[found["prominences"] > 0.7 * density[peaks]]
+    peaks = peaks[found["prominences"] > 0.5 * density[peaks]]
     levels: list[float] = []
     for peak in peaks[np.argsort(-density[peaks])]:
         level = edges[0] + (peak - margin + 0.5) * step
@@ -218,14 +218,17 @@ def survey_scan(scan: Scan) -> Survey:
     if padded:
         cubes = cubes[np.isnan(cubes[:, _LOWEST_BESIDE_FILL])]
     levels, noise = _phase_levels(cubes)
+    # Slopes understate noise that is correlated; the dark side of the first peak does not.
+    below = levels[0] - cubes[cubes[:, _MEAN] < levels[0], _MEAN]
+    scatter = max(noise, float(np.median(below)) / 0.6745 if len(below) else 0)
     lowest = float(min(darkest.min(initial=np.inf), cubes[:, _MEAN].min()))
     step = levels[1] - levels[0] if len(levels) > 1 else 0
     return Survey(
         offset=offset,
         levels=levels,
-        has_darker=bool(levels[0] - lowest > 8 * noise + 0.06 * step),
+        has_darker=bool(levels[0] - lowest > 7 * scatter + 0.06 * step),
         darkest=lowest,
-        noise=noise,
+        noise=min(scatter, 2.5 * noise),
         voxel_noise=float(np.median(cubes[:, _SPREAD])),
         padding=fill if padded else np.nan,
         centres=cubes[:, :_MEAN].astype(np.int64),
