@@ -14,6 +14,10 @@ LISTED = 0.25
 """Findings are listed from this probability on, even if they are not flagged."""
 CORE, VOID, DOUBTFUL = 1, 2, 4
 """Flags: within the defect's outline; air that is a defect; air that may be designed."""
+SHELL = 5.0
+"""To save memory, the voxels deeper than this inside a void are left out: they are its hollow."""
+BESIDE_HOLLOW, BEFORE_HOLLOW = 8, 16
+"""Flags: a neighbour is in a hollow; the next voxel along x is."""
 
 VOXEL = np.dtype(
     [
@@ -89,7 +93,8 @@ def find_candidates(
     # The inner layer of the rim is too uneven to search, but good enough to measure on.
     measurable = (crop.inspected.dilated(1) & crop.body) | air
     signal = smoothed(crop.in_noise_units(residual, measurable[WHOLE]))
-    near = ((marked.dilated(1) & measurable) | (air & own)).positions()
+    hollow = air.eroded(SHELL) - BitMask.faces(mask.shape)
+    near = (((marked.dilated(1) & measurable) | (air & own)) - hollow).positions()
     is_air = air.at(near)
     near_signal = np.abs(signal[*near.T])
     # Air that is over half empty is within an outline, whatever lies next to it.
@@ -100,7 +105,7 @@ def find_candidates(
     is_core[unsure] = _over_half_peak(signal, near[unsure], reach)
     core = BitMask.of_positions(near[is_core], mask.shape)
 
-    positions = (core.dilated(skirt_width(crop.levels.blur)) & measurable).positions()
+    positions = (core.dilated(skirt_width(crop.levels.blur)) & (measurable - hollow)).positions()
     flat = np.ravel_multi_index(tuple(positions.T), mask.shape)
     found = np.empty(len(positions), VOXEL)
     found["position"] = positions
@@ -116,4 +121,8 @@ def find_candidates(
         + VOID * crop.voids.at(positions)
         + DOUBTFUL * crop.doubtful.at(positions)
     )
+    if hollow.any():
+        following = np.minimum(positions + np.array([0, 0, 1]), np.subtract(mask.shape, 1))
+        found["flags"] += BESIDE_HOLLOW * hollow.dilated(1.8).at(positions)
+        found["flags"] += BEFORE_HOLLOW * hollow.at(following)
     return found

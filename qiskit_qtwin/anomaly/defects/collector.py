@@ -62,7 +62,7 @@ class DefectCollector:
             self._waiting[0]["flags"] = CORE
         self._measure_complete(np.inf)
         measured = Measured(
-            table=pd.concat([batch.table for batch in self._measured], ignore_index=True),
+            table=np.concatenate([batch.table for batch in self._measured]).view(np.recarray),
             outlines=np.concatenate([batch.outlines for batch in self._measured]),
         )
         table, self._numbers = defect_table(measured, self._part, self._geometry, threshold)
@@ -95,12 +95,10 @@ class DefectCollector:
             voxels, index, labelling, unit_metric(self._geometry), blur
         )
 
-        growing = (
-            self._tile_at(rows[["z_stop", "y_stop", "x_stop"]].to_numpy() + _REACH) > last_tile
-        )
+        growing = self._tile_at(np.c_[rows.z_stop, rows.y_stop, rows.x_stop] + _REACH) > last_tile
         # How a cluster is split may change as it grows. One that fills the scan cannot wait.
         in_growing_cluster = np.isin(labelling.clusters, labelling.clusters[growing])
-        if rows.core_voxels[in_growing_cluster].sum() < BATCH_VOXELS:
+        if np.count_nonzero(in_growing_cluster[labelling.labels]) < BATCH_VOXELS:
             growing = in_growing_cluster
         held = voxels[np.r_[growing, False][labelling.labels]]
         self._held_over = len(held)
@@ -108,17 +106,20 @@ class DefectCollector:
             self._waiting.append(held)
 
         is_air = rows.void_share + rows.doubtful_share > 0
-        kept = ~growing & ((rows.probability >= self._listed) | is_air).to_numpy()
+        kept = ~growing & ((rows.probability >= self._listed) | is_air)
         measured_before = sum(len(batch.table) for batch in self._measured)
         self._measured.append(Measured(rows[kept], outlines[kept.repeat(rows.outline_points)]))
         labelled = labelling.is_core & kept[labelling.labels]
         numbers = (measured_before + np.cumsum(kept) - 1)[labelling.labels[labelled]]
-        self._runs.append(_as_runs(voxels["position"][labelled], numbers, self._part.shape))
+        positions = voxels["position"][labelled]
+        self._runs.append(_as_runs(positions, labelling.spans[labelled], numbers, self._part.shape))
 
 
-def _as_runs(positions: np.ndarray, numbers: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _as_runs(
+    positions: np.ndarray, spans: np.ndarray, numbers: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
     """Return a row of flat start, length and number for each stretch of voxels along x."""
     flat = np.ravel_multi_index(tuple(positions.T), shape)
     begins = (np.diff(flat, prepend=-2) != 1) | (np.diff(numbers, prepend=-1) != 0)
     firsts = np.flatnonzero(begins | (positions[:, 2] == 0))
-    return np.c_[flat[firsts], np.diff(firsts, append=len(flat)), numbers[firsts]]
+    return np.c_[flat[firsts], np.add.reduceat(spans, firsts), numbers[firsts]]

@@ -7,15 +7,14 @@ from scipy import sparse
 
 from ...linalg.jit import kernel
 from ..segmentation.components import find_root
-from .candidates import CORE, DOUBTFUL, VOID
+from .candidates import BEFORE_HOLLOW, BESIDE_HOLLOW, CORE, DOUBTFUL, SHELL, VOID
 from .moments import group_maximum, principal_spreads
 from .sparse import FORWARD, NEIGHBOURS, VoxelIndex, row_of, steps_within
 
 # A pore is its own if its middle lies this much deeper inside the outline than its neck does.
-_NECK_VOXELS = 0.7
-_NECK_SHARE = 0.12
-# The signal's logarithm counts as depth, so that a dip of 30% parts two small pores.
-_DEPTH_PER_LOG_SIGNAL = 2.0
+_NECK_VOXELS = 0.6
+# The signal's logarithm counts as depth, so that a dip of 25% parts two small pores.
+_DEPTH_PER_LOG_SIGNAL = 2.2
 _SIGNAL_FLOOR = 3.0
 _FLAT = 2.0  # The ratio of the middle axis to the shortest from which a piece is of a crack.
 _SLENDER = 3.5  # That of the longest axis to the shortest from which it is of a wormhole.
@@ -29,25 +28,27 @@ class Labelling(NamedTuple):
     Attributes:
         labels: For each voxel, its defect from 0 on.
         is_core: Whether it is within that defect's outline, and not in its skirt.
-        depth: Its distance to the nearest voxel that is no core.
+        depth: Its distance to the nearest voxel that is no core, up to ``SHELL``.
+        spans: How many voxels it stands for: itself, and the hollow that follows it along x.
         clusters: For each defect, a number that it shares with all that it touches.
     """
 
     labels: np.ndarray
     is_core: np.ndarray
     depth: np.ndarray
+    spans: np.ndarray
     clusters: np.ndarray
 
 
 @kernel
 def _chamfer_depth(
-    index: VoxelIndex, is_core: np.ndarray, shifts: np.ndarray, lengths: np.ndarray
+    index: VoxelIndex, flags: np.ndarray, shifts: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
-    depth = np.where(is_core, np.float32(np.inf), np.float32(0))
+    depth = np.where(flags & CORE != 0, np.float32(SHELL), np.float32(0))
     for direction in (1, -1):
         for visit in range(len(depth)):
             row = visit if direction == 1 else len(depth) - 1 - visit
-            if depth[row] > 1:
+            if depth[row] > 1 and not flags[row] & BESIDE_HOLLOW:
                 for step in range(len(shifts)):
                     other = row_of(index, index.keys[row] - direction * shifts[step])
                     depth[row] = min(
@@ -79,7 +80,7 @@ def _flood(
             high, low = find_root(summit, row), find_root(summit, other)
             if height[low] > height[high]:
                 high, low = low, high
-            if height[low] - height[row] < max(_NECK_VOXELS, _NECK_SHARE * height[low]):
+            if height[low] - height[row] < _NECK_VOXELS:
                 summit[low] = high
     for row in order:
         summit[row] = find_root(summit, row)
@@ -151,7 +152,7 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
     """
     is_core = voxels["flags"] & CORE != 0
     lengths = np.linalg.norm(FORWARD, axis=1).astype(np.float32)
-    depth = _chamfer_depth(index, is_core, FORWARD @ index.strides, lengths)
+    depth = _chamfer_depth(index, voxels["flags"].copy(), FORWARD @ index.strides, lengths)
     pieces = _split_at_necks(voxels, index, is_core, depth, skirt)
     count = int(pieces.max()) + 1
 
@@ -160,9 +161,13 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
     first, second = np.divmod(pairs, count)
     neck_area = np.bincount(pair_of, contacts[:, 2], len(pairs))
 
+    spans = np.ones(len(voxels), np.int32)
+    before = np.flatnonzero(voxels["flags"][:-1] & BEFORE_HOLLOW)
+    gaps = index.keys[before + 1] - index.keys[before]
+    spans[before] = np.where(gaps < index.strides[1], gaps, 1)
     cores, labels = voxels[is_core], pieces[is_core]
-    sizes = np.bincount(labels)
-    spreads = principal_spreads(cores["position"], labels, count, np.eye(3))[1]
+    sizes = np.bincount(labels, spans[is_core])
+    spreads = principal_spreads(cores["position"], spans[is_core], labels, count, np.eye(3))[1]
     least, middle, most = spreads.T
     slender = ((middle > _FLAT * least) | (most > _SLENDER * least)) & (most > 1.5)
     thin = group_maximum(depth[is_core], labels, count) <= _THIN
@@ -191,5 +196,6 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
         labels=np.where(pieces >= 0, defects[pieces], -1),
         is_core=is_core,
         depth=depth,
+        spans=spans,
         clusters=_connected(len(strongest), defects[first], defects[second]),
     )

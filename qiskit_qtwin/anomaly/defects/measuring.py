@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.stats import qmc
 
 from ...linalg.jit import kernel
-from .candidates import DOUBTFUL, VOID
+from .candidates import BESIDE_HOLLOW, DOUBTFUL, SHELL, VOID
 from .labelling import Labelling, is_bright
 from .moments import group_maximum, principal_spreads
 from .sparse import FORWARD, VoxelIndex, row_of
 
 _MOST_OUTLINE_POINTS = 2000
+_DIRECTIONS = 1024
 _FEWEST_PLATEAU_VOXELS = 6
 
 
@@ -24,18 +23,18 @@ class Measured(NamedTuple):
         outlines: Voxels on their outlines, shape (points, 3), one defect after another.
     """
 
-    table: pd.DataFrame
+    table: np.recarray
     outlines: np.ndarray
 
 
 @kernel
 def _count_crossings(
-    index: VoxelIndex, core_labels: np.ndarray, count: int, shifts: np.ndarray
+    index: VoxelIndex, core_labels: np.ndarray, flags: np.ndarray, count: int, shifts: np.ndarray
 ) -> np.ndarray:
     """Return how often a line along each of the steps leaves each defect."""
     crossings = np.zeros((count, len(shifts)))
     for row, label in enumerate(core_labels):
-        if label >= 0:
+        if label >= 0 and not flags[row] & BESIDE_HOLLOW:
             for step, shift in enumerate(shifts):
                 other = row_of(index, index.keys[row] + shift)
                 crossings[label, step] += other < 0 or core_labels[other] != label
@@ -47,7 +46,8 @@ def _crofton_weights(metric: np.ndarray) -> np.ndarray:
     steps = FORWARD @ metric
     lengths = np.linalg.norm(steps, axis=1)
     # Each step speaks for the share of all directions that lie nearest to it.
-    height, turn = qmc.Halton(2, scramble=False).random(1024).T
+    height = np.linspace(0, 1, _DIRECTIONS, endpoint=False) + 0.5 / _DIRECTIONS
+    turn = np.arange(_DIRECTIONS) * (np.sqrt(5) - 1) / 2  # A Fibonacci spiral spreads them evenly.
     ring = np.sqrt(1 - height**2) * np.exp(2j * np.pi * turn)
     nearest = np.abs(np.c_[height, ring.real, ring.imag] @ steps.T / lengths).argmax(axis=1)
     shares = np.bincount(nearest, minlength=len(steps)) / len(nearest)
@@ -99,31 +99,31 @@ def measure_defects(
         ``bright`` one; ``plateau`` is that of one voxel beyond the reach of the blur, or NaN.
         ``core_voxels``, ``area``, ``chord`` and the spreads describe the outline.
     """
-    labels, is_core, depth, clusters = labelling
+    labels, is_core, depth, spans, clusters = labelling
     count = len(clusters)
     cores, core_labels, core_depth = voxels[is_core], labels[is_core], depth[is_core]
     positions = cores["position"]
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(core_labels, values, count) / sizes
+    core_spans = spans[is_core]
+    sizes = np.bincount(core_labels, core_spans, count)
 
-    def over_skirts(values: np.ndarray, reduce: str) -> np.ndarray:
-        if reduce == "sum":
-            return np.bincount(labels + 1, values, count + 1)[1:]
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(core_labels, values * core_spans, count) / sizes
+
+    def highest(values: np.ndarray) -> np.ndarray:
         return group_maximum(values, labels + 1, count + 1)[1:]
 
-    sizes = np.bincount(core_labels, minlength=count)
     bright = mean(is_bright(cores)) > 0.5
     sign = np.where(bright, 1, -1)
-    deep = core_depth >= 0.6 + 2.2 * blur
+    deep = core_depth >= min(0.6 + 2.2 * blur, SHELL - 1)
     plateau = np.where(
         mean(deep) * sizes >= _FEWEST_PLATEAU_VOXELS,
         sign * mean(cores["residual"] * deep) / np.maximum(mean(deep), 1e-30),
         np.nan,
     )
-    centres, spreads = principal_spreads(positions, core_labels, count, metric)
+    centres, spreads = principal_spreads(positions, core_spans, core_labels, count, metric)
     crossings = _count_crossings(
-        index, np.where(is_core, labels, -1), count, FORWARD @ index.strides
+        index, np.where(is_core, labels, -1), voxels["flags"].copy(), count, FORWARD @ index.strides
     )
 
     # A pore that was split off inside a cluster may have no voxel at the cluster's edge.
@@ -139,15 +139,15 @@ def measure_defects(
     columns = {
         **dict(zip("zyx", centres.T, strict=True)),
         "bright": bright,
-        "deficit": sign * over_skirts(voxels["residual"], "sum"),
+        "deficit": sign * np.bincount(labels + 1, voxels["residual"] * spans, count + 1)[1:],
         "plateau": plateau,
         "contrast": mean(cores["contrast"]),
         "core_voxels": sizes,
         "area": crossings @ _crofton_weights(metric),
         "chord": chords,
         **dict(zip(("least_spread", "middle_spread", "most_spread"), spreads.T, strict=True)),
-        "probability": over_skirts(voxels["probability"], "max"),
-        "uncertainty": over_skirts(voxels["uncertainty"], "max"),
+        "probability": highest(voxels["probability"]),
+        "uncertainty": highest(voxels["uncertainty"]),
         "void_share": mean(cores["flags"] & VOID != 0),
         "doubtful_share": mean(cores["flags"] & DOUBTFUL != 0),
         "outline_points": np.bincount(owners[kept], minlength=count),
@@ -155,4 +155,5 @@ def measure_defects(
     for axis, along in zip("zyx", positions.T, strict=True):
         columns[f"{axis}_start"] = -group_maximum(-along, core_labels, count).astype(int)
         columns[f"{axis}_stop"] = group_maximum(along, core_labels, count).astype(int) + 1
-    return Measured(pd.DataFrame(columns), positions[on_outline[kept]])
+    table = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    return Measured(table=table, outlines=positions[on_outline[kept]])

@@ -1,12 +1,13 @@
 """Scattered voxels in scan order, whose neighbours are found as quickly as in a dense array."""
 
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ...linalg.jit import inlined, kernel
-from ..segmentation.bitmask import bit_count
+from ..segmentation.bit_kernels import bit_count
 from .candidates import VOXEL
 
 MARGIN = 4
@@ -36,6 +37,7 @@ def row_of(index: VoxelIndex, key: int) -> int:
     return index.ranks[key >> 6] + bit_count(word & (bit - np.uint64(1))) if word & bit else -1
 
 
+@cache
 def steps_within(radius: float) -> np.ndarray:
     """Return the steps (z, y, x) to the other voxels within ``radius``, nearest first."""
     steps = np.array(list(product(range(-MARGIN, MARGIN + 1), repeat=3)))
@@ -79,7 +81,8 @@ def index_voxels(batches: list[np.ndarray]) -> tuple[np.ndarray, VoxelIndex]:
     high = np.array([max(b["position"][:, axis].max() for b in batches) for axis in range(3)])
     sides = (high - low + 1 + 2 * MARGIN).astype(np.int64)
     strides = np.array([sides[1] * sides[2], sides[2], 1])
-    keys = [(batch["position"] - (low - MARGIN)) @ strides for batch in batches]
+    first_key = (low - MARGIN) @ strides
+    keys = [np.einsum("ij,j->i", batch["position"], strides) - first_key for batch in batches]
     words = np.zeros(sides.prod() // 64 + 1, np.uint64)
     ranks = _set_bits(np.concatenate(keys), words)
     index = VoxelIndex(keys=np.full(ranks[-1], -1), strides=strides, words=words, ranks=ranks)

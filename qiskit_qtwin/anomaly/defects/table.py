@@ -27,7 +27,7 @@ def unit_metric(geometry: Geometry) -> np.ndarray:
     return np.eye(3) if volume is None else np.array(geometry.steps, float) / np.cbrt(volume)
 
 
-def _kinds(rows: pd.DataFrame, is_cut: np.ndarray) -> np.ndarray:
+def _kinds(rows: np.recarray, is_cut: np.ndarray) -> np.ndarray:
     is_flat = rows.middle_spread > np.where(is_cut, _FLAT_IF_CUT, _FLAT) * rows.least_spread
     thickness = 2 * rows.core_voxels / rows.area
     is_sheet = rows.core_voxels > _SHEET * thickness**2 * (rows.chord + 1)
@@ -48,19 +48,19 @@ def defect_table(
     rows, outlines = measured
     metric = unit_metric(geometry)
     starts = np.r_[0, rows.outline_points.cumsum()].astype(np.int64)
-    boxes = rows[_BOX].to_numpy()
+    boxes = np.column_stack([rows[name] for name in _BOX])
     is_cut = (boxes[:, ::2] == 0).any(axis=1) | (boxes[:, 1::2] == part.shape).any(axis=1)
     kinds = _kinds(rows, is_cut)
 
     volume = defect_volumes(rows, part.levels.blur, part.levels.shows_air)
     diameter = np.cbrt(6 * volume / np.pi)
-    core = rows.core_voxels.to_numpy()
-    is_round = (rows.most_spread < 1.6 * rows.least_spread).to_numpy()
+    core = rows.core_voxels
+    is_round = rows.most_spread < 1.6 * rows.least_spread
     # Blur swells the outline of a small pore, by as much as it holds more than the pore's volume.
     swelling = np.where(is_round & (diameter < 5 * part.levels.blur), np.cbrt(core / volume), 1)
-    length = np.maximum((rows.chord.to_numpy() + _ENDS) / np.maximum(swelling, 1), diameter)
+    length = np.maximum((rows.chord + _ENDS) / np.maximum(swelling, 1), diameter)
     enclosed = np.where(kinds == "crack", np.minimum(volume, core), core)
-    sphericity = np.minimum(np.cbrt(36 * np.pi * enclosed**2) / rows.area.to_numpy(), 1)
+    sphericity = np.minimum(np.cbrt(36 * np.pi * enclosed**2) / rows.area, 1)
 
     to_surface = surface_distances(outlines, starts, part.surface, metric)
     # A crack that is seen up to the rim, where nothing thin can be seen, goes on through it.
@@ -73,11 +73,13 @@ def defect_table(
     }
 
     # A round cavity that opens only to the scan's edge or to other pores is no bore.
-    in_doubt = (rows.doubtful_share > rows.void_share).to_numpy()
+    in_doubt = rows.doubtful_share > rows.void_share
     is_void = np.where(in_doubt, is_round & ~is_open & is_cut, rows.void_share > 0)
     in_doubt = in_doubt & ~is_void
     probability = np.select([is_void, in_doubt], [1, _UNDECIDED], rows.probability)
     uncertainty = np.where(is_void | in_doubt, 0, rows.uncertainty)
+
+    flagged = (probability >= threshold) & ~in_doubt
 
     voxel_mm3 = geometry.voxel_volume or np.nan
     spacing = geometry.spacing or (np.nan,) * 3
@@ -97,10 +99,10 @@ def defect_table(
             **{name: rows[name] for name in _BOX},
             "probability": probability,
             "uncertainty": uncertainty,
-            "flagged": (probability >= threshold) & ~in_doubt,
+            "flagged": flagged,
             "review": (probability < max(_SURE, threshold)) | (uncertainty > _STEADY),
         }
     )
-    order = np.lexsort((table.x, table.y, table.z, -length.round(3), ~table.flagged))
+    order = np.lexsort((rows.x, rows.y, rows.z, -length.round(3), ~flagged))
     numbers = np.argsort(order) + 1
     return table.iloc[order].set_axis(pd.RangeIndex(1, len(table) + 1, name="defect")), numbers

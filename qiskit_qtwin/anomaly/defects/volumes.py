@@ -4,13 +4,28 @@ Blur moves grey about but keeps its sum. So the grey missing from a pore and its
 contrast of one voxel, is the pore's volume in voxels, however small the pore is.
 """
 
+from functools import cache
+
 import numpy as np
-import pandas as pd
 from scipy import stats
 
 _SMOOTHING_VARIANCE = 0.5  # Of the (1, 2, 1)/4 filter under which outlines are drawn.
+_RESOLVED = 1.7  # The outline of a point has a radius of 1.18 σ.
 _FILLED = 0.85  # A plateau under this share of the air's contrast is not empty.
 _FAINT = 0.6  # So is a smaller pore, if its deficit would empty less than this share of it.
+
+
+@cache
+def _ball_outlines() -> tuple[np.ndarray, np.ndarray]:
+    """Return radii of balls, and those at which they have half their peak after a blur of σ = 1."""
+    radii = np.geomspace(0.8, 12, 24)[:, None]
+    distances = np.linspace(0.6, 1.6, 24) * np.maximum(radii, 1.2)
+    inner, outer = radii - distances, radii + distances
+    profiles = stats.norm.cdf(inner) - stats.norm.sf(outer)
+    profiles -= (stats.norm.pdf(inner) - stats.norm.pdf(outer)) / distances
+    profiles /= stats.chi.cdf(radii, 3)
+    outlines = [np.interp(-0.5, -row, at) for row, at in zip(profiles, distances, strict=True)]
+    return radii[:, 0], np.array(outlines)
 
 
 def _deblurred(core_voxels: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
@@ -18,22 +33,12 @@ def _deblurred(core_voxels: np.ndarray, blur: float) -> tuple[np.ndarray, np.nda
 
     The second result says whether the outline is clearly wider than that of a point.
     """
-    sigma = np.sqrt(blur**2 + _SMOOTHING_VARIANCE)
-    radii = np.geomspace(0.8, 12, 24)[:, None]  # In units of σ, as are the next two.
-    distances = np.linspace(0.6, 1.6, 12) * np.maximum(radii, 1.2)
-    inner, outer = radii - distances, radii + distances
-    normal = stats.norm
-    profile = normal.cdf(inner) - normal.sf(outer)
-    profile -= (normal.pdf(inner) - normal.pdf(outer)) / distances
-    peaks = stats.chi.cdf(radii, 3)
-    outlines = np.array(
-        [np.interp(-0.5, -row, at) for row, at in zip(profile / peaks, distances, strict=True)]
-    )
-    seen = np.cbrt(3 * core_voxels / (4 * np.pi)) / sigma
-    return core_voxels * np.interp(seen, outlines, radii[:, 0] / outlines) ** 3, seen > 1.7
+    radii, outlines = _ball_outlines()
+    seen = np.cbrt(3 * core_voxels / (4 * np.pi)) / np.sqrt(blur**2 + _SMOOTHING_VARIANCE)
+    return core_voxels * np.interp(seen, outlines, radii / outlines) ** 3, seen > _RESOLVED
 
 
-def defect_volumes(measured: pd.DataFrame, blur: float, shows_air: bool) -> np.ndarray:
+def defect_volumes(measured: np.recarray, blur: float, shows_air: bool) -> np.ndarray:
     """Return each defect's volume in voxels.
 
     An inclusion or a filled pore has a contrast of its own. That is read off its middle if it is
@@ -44,12 +49,10 @@ def defect_volumes(measured: pd.DataFrame, blur: float, shows_air: bool) -> np.n
         blur: The point spread's standard deviation, in voxels.
         shows_air: If not, the darkest pores are taken to be empty.
     """
-    deficit, plateau, contrast = (
-        measured[name].to_numpy() for name in ("deficit", "plateau", "contrast")
-    )
-    dark = ~measured.bright.to_numpy()
+    deficit, plateau, contrast = measured.deficit, measured.plateau, measured.contrast
+    dark = ~measured.bright
     has_plateau = plateau > 0
-    by_outline, is_resolved = _deblurred(measured.core_voxels.to_numpy(), blur)
+    by_outline, is_resolved = _deblurred(measured.core_voxels, blur)
     by_own_contrast = np.where(has_plateau, deficit / np.where(has_plateau, plateau, 1), by_outline)
     if not shows_air:
         if (dark & has_plateau).any():
@@ -59,7 +62,7 @@ def defect_volumes(measured: pd.DataFrame, blur: float, shows_air: bool) -> np.n
     if_empty = deficit / np.maximum(contrast, 1e-30)
 
     # A thin crack looks the same whether it is faint or narrow, and is taken to be empty.
-    is_thick = is_resolved & (measured.least_spread > 0.6 * measured.most_spread).to_numpy()
+    is_thick = is_resolved & (measured.least_spread > 0.6 * measured.most_spread)
     is_filled = np.where(
         has_plateau, plateau < _FILLED * contrast, is_thick & (if_empty < _FAINT * by_outline)
     )

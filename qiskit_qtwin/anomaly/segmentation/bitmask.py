@@ -1,61 +1,20 @@
 """Masks of a whole scan at one bit a voxel, so that 1,000³ voxels take 125 MB."""
 
-import math
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
 import numpy as np
 
-from ...linalg.jit import helper, kernel
 from ..blocks import Box
-
-WORD = 64
-_ONE, _LAST_BIT = np.uint64(1), np.uint64(WORD - 1)
-_WORDS_IN_CACHE = 1 << 16
-
-
-@helper
-def bit_count(word: np.uint64) -> int:
-    """Return how many bits of a word are set."""
-    count = 0
-    while word:  # The compiler turns this loop into one instruction.
-        word &= word - _ONE
-        count += 1
-    return count
-
-
-@kernel
-def _positions(words: np.ndarray, count: int, every: int) -> np.ndarray:
-    positions = np.empty((-(-count // every), 3), np.int32)
-    found, to_skip = 0, 0
-    for z in range(words.shape[0]):
-        for y in range(words.shape[1]):
-            for index in range(words.shape[2]):
-                word = words[z, y, index]
-                while word:
-                    if to_skip == 0:
-                        positions[found, 0], positions[found, 1] = z, y
-                        positions[found, 2] = index * WORD + bit_count(~word & (word - _ONE))
-                        found += 1
-                        to_skip = every
-                    to_skip -= 1
-                    word &= word - _ONE
-    return positions
+from . import bit_kernels
+from .bit_kernels import WORD
 
 
 def _pack(voxels: np.ndarray) -> np.ndarray:
     packed = np.zeros((*voxels.shape[:-1], 8 * -(-voxels.shape[-1] // WORD)), np.uint8)
     packed[..., : -(-voxels.shape[-1] // 8)] = np.packbits(voxels, axis=-1, bitorder="little")
     return packed.view("<u8")
-
-
-def _widened(words: np.ndarray) -> np.ndarray:
-    """Return the words with each set bit's two neighbours along x set too."""
-    wide = words | (words << _ONE) | (words >> _ONE)
-    wide[..., 1:] |= words[..., :-1] >> _LAST_BIT
-    wide[..., :-1] |= words[..., 1:] << _LAST_BIT
-    return wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +42,9 @@ class BitMask:
     @classmethod
     def of_positions(cls, positions: np.ndarray, shape: tuple[int, ...]) -> Self:
         """Return the mask of some voxels, each a row of z, y, x."""
-        voxels = np.zeros(shape, bool)
-        voxels[*positions.T] = True
-        return cls.of(voxels)
+        mask = cls.empty(shape)
+        bit_kernels.set_bits(mask.words, np.ascontiguousarray(positions, np.int32))
+        return mask
 
     @classmethod
     def faces(cls, shape: tuple[int, ...], layers: int = 1) -> Self:
@@ -113,20 +72,25 @@ class BitMask:
 
     def positions(self, every: int = 1) -> np.ndarray:
         """Return one in ``every`` set voxels in scan order, as rows of z, y, x."""
-        return _positions(self.words, self.count(), every)
+        return bit_kernels.positions(self.words, self.count(), every)
 
     def at(self, voxels: np.ndarray) -> np.ndarray:
         """Return whether each voxel, a row of z, y, x, is set."""
-        z, y, x = voxels.T
-        return (self.words[z, y, x // WORD] >> (x % WORD).astype(np.uint64)) & _ONE != 0
+        return bit_kernels.bits_at(self.words, np.ascontiguousarray(voxels, np.int32))
 
     def __and__(self, other: "BitMask") -> "BitMask":
+        if not self.any():  # Memory that is never written takes no room.
+            return self
         return BitMask(self.words & other.words, self.shape)
 
     def __or__(self, other: "BitMask") -> "BitMask":
+        if not other.any():
+            return self
         return BitMask(self.words | other.words, self.shape)
 
     def __sub__(self, other: "BitMask") -> "BitMask":
+        if not (self.any() and other.any()):
+            return self
         words = ~other.words
         words &= self.words
         return BitMask(words, self.shape)
@@ -136,7 +100,7 @@ class BitMask:
 
     def any(self) -> bool:
         """Return whether any voxel is set."""
-        return bool(self.words.any())
+        return bit_kernels.any_set(self.words.ravel())
 
     def count(self) -> int:
         """Return how many voxels are set."""
@@ -157,30 +121,18 @@ class BitMask:
 
     def dilated(self, radius: float) -> "BitMask":
         """Return the voxels within a Euclidean distance ``radius`` of a set one."""
-        grown = BitMask.empty(self.shape)
-        if not self.any():
-            return grown
-        reach = int(radius)
-        # A ball is a bundle of rows along x. The longest go in first, and are widened most often.
-        rows_by_half_length: list[list[tuple[int, int]]] = [[] for _ in range(reach + 1)]
-        for dz, dy in product(range(-reach, reach + 1), repeat=2):
-            if (spare := radius**2 - dz**2 - dy**2) >= 0:
-                rows_by_half_length[int(math.sqrt(spare))].append((dz, dy))
-        depth, height, _ = self.shape
-        step = max(_WORDS_IN_CACHE // self.words[0].size, 1)
-        for start in range(0, depth, step):
-            slab = np.zeros_like(self.words[start : start + step])
-            for rows in reversed(rows_by_half_length):
-                slab = _widened(slab)
-                for dz, dy in rows:
-                    low, high = max(start + dz, 0), min(start + len(slab) + dz, depth)
-                    if low < high and abs(dy) < height:
-                        target = slab[low - dz - start : high - dz - start]
-                        source = self.words[low:high, max(dy, 0) : height + min(dy, 0)]
-                        target[:, max(-dy, 0) : height - max(dy, 0)] |= source
-            grown.words[start : start + step] = slab
-        grown.words[..., -1] &= _pack(np.ones(self.shape[2], bool))[-1]
-        return grown
+        return self._rolled(radius, invert=False)
+
+    def eroded(self, radius: float) -> "BitMask":
+        """Return the voxels further than ``radius`` from any unset one; faces erode nothing."""
+        return self._rolled(radius, invert=True)
+
+    def _rolled(self, radius: float, *, invert: bool) -> "BitMask":
+        rolled = BitMask.empty(self.shape)
+        if self.any():
+            whole_row = _pack(np.ones(self.shape[2], bool))
+            bit_kernels.dilate(self.words, float(radius), whole_row, invert, rolled.words)
+        return rolled
 
     def _swept(self, axis: int, direction: int, steps: int) -> np.ndarray:
         """Return the words with each set voxel drawn out by ``steps`` one way along an axis."""
@@ -210,7 +162,3 @@ class BitMask:
             both &= self._swept(axis, -1, steps)
             words |= both
         return BitMask(words, self.shape)
-
-    def eroded(self, radius: float) -> "BitMask":
-        """Return the voxels further than ``radius`` from any unset one; faces erode nothing."""
-        return ~(~self).dilated(radius)

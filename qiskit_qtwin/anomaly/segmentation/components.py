@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from ...linalg.jit import helper, kernel
-from .bitmask import WORD, BitMask, bit_count
+from .bit_kernels import WORD, bit_count
+from .bitmask import BitMask
 
 _ONE = np.uint64(1)
 _ALL = ~np.uint64(0)

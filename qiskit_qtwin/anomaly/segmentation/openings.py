@@ -20,6 +20,7 @@ _NARROWEST_BLIND_BORE = 4.5
 _NARROWEST_SLOT = 4.6
 _SMALLEST_PIT = 40
 _OPENNESS_OF_AN_EDGE = 0.65
+_PORES_OF_A_POROUS_BLOCK = 100
 _VAST = 0.3  # A cavity of this share of the material's volume is more likely designed than not.
 
 
@@ -76,7 +77,7 @@ def _judge_narrow(pockets: Pockets, vast: float) -> np.ndarray:
     is_sliver = (pockets.openness >= 0.9) & ~is_corner_pore(pockets.components)
     is_breach = pockets.has_sharp_mouth & (pockets.openness > 0.25)
     is_breach &= ~pockets.is_cut | (pockets.volume > _SMALLEST_PIT)
-    is_long = pockets.components.extents.max(axis=1) > 2.5 * pockets.diameter
+    is_long = pockets.components.extents.max(axis=1) > np.maximum(2.5 * pockets.diameter, 10)
     rules = [
         (is_vast & (spans | (pockets.entrances >= 8)), _Is.OUTSIDE),  # A fine lattice or a foam.
         (is_vast, _Is.DOUBTFUL),  # A bottle.
@@ -141,6 +142,11 @@ def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
     air = air._replace(outside=air.outside - left.mask(~is_large & ~has_mouth))
     rules = [(~is_large | ~is_closed, _Is.OUTSIDE), (left.sizes > vast, _Is.DOUBTFUL)]
     air = _with_verdicts(air, left, _first_match(rules, otherwise=_Is.VOID))
+    closed = left.sizes[is_large & is_closed]
+    if len(closed) >= _PORES_OF_A_POROUS_BLOCK and air.outside.count() < closed.sum():
+        cut = Components(air.outside)
+        if not cut.spans_scan.any():  # The scan lies within porous material, and has no outside.
+            return _with_verdicts(air, cut, np.full(len(cut), _Is.VOID))
     if (to_judge := is_large & ~is_closed).any():
         pockets = Pockets(left.mask(to_judge), reached, solid)
         air = _with_verdicts(air, pockets.components, _judge_narrow(pockets, vast))
