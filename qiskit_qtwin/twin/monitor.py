@@ -37,6 +37,7 @@ COLUMNS = [
 _PROBED_OUTPUTS = 32
 # Settings above a header, such as "Rate,100", look like a table until the header has come.
 _MOST_SETTINGS = 60
+_ROWS_TO_BE_SURE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,10 @@ def _times(table: Table) -> list[str]:
     return table.labels[names[0]].tolist() if names else [""] * len(table.values)
 
 
-def _may_be_settings(table: Table) -> bool:
-    has_text = not all(map(label_kind, table.labels))
-    return (table.names is None or has_text) and len(table.values) < _MOST_SETTINGS
+def _may_yet_change(table: Table) -> bool:
+    """Return whether the first lines of a log may be settings, or too few to show its columns."""
+    may_be_settings = table.names is None or not all(map(label_kind, table.labels))
+    return len(table.values) < (_MOST_SETTINGS if may_be_settings else _ROWS_TO_BE_SURE)
 
 
 class Monitor:
@@ -152,7 +154,7 @@ class Monitor:
             try:
                 readings = self._reader.read(news.block.table)
             except ValueError:
-                if not (news.is_early and _may_be_settings(news.block.table)):
+                if not (news.is_early and _may_yet_change(news.block.table)):
                     raise
                 self._follower.postpone()
                 return None

@@ -144,13 +144,17 @@ def parquet_blocks(path: Path, most_values: int, text_columns: Sequence[str]) ->
 
     with (
         reading(path, "Parquet"),
-        pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file,
+        pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file,
     ):
         schema = file.schema_arrow
         stored = (schema.pandas_metadata or {}).get("index_columns", [])
         names = ["index" if name == "__index_level_0__" else name.strip() for name in schema.names]
         rows = min(max(most_values // max(len(names), 1), _SAMPLE_ROWS), file.metadata.num_rows)
-        batches = (batch.columns for batch in file.iter_batches(max(rows, 1)))
+        if 0 < file.metadata.num_rows == rows:  # In one go, Arrow is twice as fast.
+            parts = file.read().to_batches()
+        else:
+            parts = file.iter_batches(max(rows, 1))
+        batches = (batch.columns for batch in parts if len(batch))
         columns = [named_column(position, name) for position, name in enumerate(names)]
         label_names = {name for name in stored if isinstance(name, str)}
         label_names |= {name for name in names if name_key(name) in map(name_key, text_columns)}

@@ -66,9 +66,11 @@ def is_word(cell: str) -> bool:
 def is_comment(line: str) -> bool:
     """Return whether a line starts with ``#`` or ``%``, and not with an error such as ``#N/A``."""
     text = line.lstrip()
+    # HOBOware's first column is called #.
+    if not text.startswith(("#", "%")) or text[1:2] in (",", ";"):
+        return False
     first_cell = re.split(r"[,;\t| ]", text, maxsplit=1)[0]
-    is_value = first_cell.strip("#") and not is_word(first_cell)
-    return text.startswith(("#", "%")) and not is_value
+    return not first_cell.strip("#") or is_word(first_cell)
 
 
 def _tidy(cell: str) -> str:

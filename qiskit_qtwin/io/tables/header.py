@@ -278,7 +278,8 @@ class HeaderFinder:
         """Return names, and perhaps units, from the last comments above the rows."""
         comments = [i for i in range(first) if is_comment(self._lines[i])]
         rows = [self._names_on(i) for i in comments if self._lines[i].strip("#%-= \t")][-2:]
-        fits = [len(trimmed(row)) >= self._width and len(row) <= self._width + 1 for row in rows]
+        longest = len(self._rows[first])
+        fits = [len(trimmed(row)) >= self._width and len(row) <= longest + 1 for row in rows]
         if not rows or not fits[-1] or any(cell.endswith((":", "=")) for cell in rows[-1]):
             return None
         if self._separator == " " and len(rows[-1]) != self._width:

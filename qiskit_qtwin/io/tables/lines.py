@@ -3,6 +3,7 @@
 import codecs
 import re
 
+import numpy as np
 from bs4 import UnicodeDammit
 from bs4.dammit import EncodingDetector
 
@@ -49,6 +50,16 @@ def _as_utf8(lines: bytes) -> bytes:
     )
 
 
+def _with_line_feeds(data: bytes) -> bytes:
+    """Return text with LF for each CRLF and CR."""
+    codes = np.frombuffer(data, np.uint8)
+    if ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Deleting one byte is ten times as fast as replacing two.
+    without_returns = data.replace(b"\r", b"")
+    return without_returns + b"\n" if data.endswith(b"\r") else without_returns
+
+
 def _has_open_quote(lines: bytes) -> bool:
     if b'"' not in lines:
         return False
@@ -86,7 +97,7 @@ class LineSplitter:
             data = data.removeprefix(b"\n")
         self._after_return = data.endswith(b"\r")
         if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            data = _with_line_feeds(data)
         end = data.rfind(b"\n") + 1
         lines = b"".join([self._rest, memoryview(data)[:end]]) if end else b""
         self._rest = data[end:] if end else self._rest + data

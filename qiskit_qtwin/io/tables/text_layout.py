@@ -104,6 +104,13 @@ def _separator(lines: list[str]) -> str:
 
     separator = max([s for s in "\t;|" if score(s)[0]] or ", ", key=score)
     filled = [line.strip() for line in starts if line.strip()]
+
+    def is_even(separator: str) -> bool:
+        lengths = {len(split_line(line, separator)) for line in filled[-10:]}
+        return len(lengths) == 1 and lengths != {1}
+
+    if separator == " " and is_even(",") and not is_even(" "):
+        return ","
     if separator == "," and len(filled) > 1 and "," not in filled[0] and is_word(filled[0]):
         named = len(filled[0].split()) < 3 or filled[0].endswith(("]", ")"))
         if named and all("," not in line or _DECIMAL_COMMA.fullmatch(line) for line in filled):

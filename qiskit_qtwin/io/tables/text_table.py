@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import clear_fault_codes
+from .cells import clear_fault_codes, could_be_thousands
 from .columns import name_key
 from .header import NoRows
 from .lines import LineSplitter, decode
 from .odd_lines import Line, LineReader, quoted
-from .plain_rows import PlainRows, read_plain_rows
+from .plain_rows import PlainRows, line_ends, read_plain_rows
 from .table import Table, stack_rows, table_of
 from .text_layout import AmbiguousComma, TextLayout, find_layout
 
@@ -62,7 +62,10 @@ def _sample_end(lines: bytes) -> int | None:
 
 def _with_decimal_points(text: pa.Array) -> pa.Array:
     """Return labels with 29,75 as 29.75, so that times compare and are written alike."""
-    if not pc.match_substring(text, ",").true_count:
+    data = text.buffers()[2]
+    codes = np.frombuffer(data or b"", np.uint8)
+    are_clock_times = np.count_nonzero(codes == ord(":")) >= 2 * len(text)
+    if are_clock_times or not (codes == ord(",")).any():
         return text
     return pc.replace_substring_regex(text, r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2")
 
@@ -179,16 +182,17 @@ class TableParser:
             plain = read_plain_rows(lines, layout)
             count = len(plain.odd)
             odd: dict[int, Line] = {}
+            ends = line_ends(lines) if plain.odd.any() else np.empty(0, int)
             for index in np.flatnonzero(plain.odd).tolist():
-                start = plain.line_ends[index - 1] + 1 if index else 0
-                text = lines[start : plain.line_ends[index]].decode()
+                start = ends[index - 1] + 1 if index else 0
+                text = lines[start : ends[index]].decode()
                 odd[index] = self._reader.read(text, self._lines_read + index + 1)
                 if odd[index].layout:
                     count = index + 1
                     break
             yield self._block(layout, plain, odd, count)
             self._lines_read += count
-            lines = lines[plain.line_ends[count - 1] + 1 :]
+            lines = lines[ends[count - 1] + 1 :] if count < len(plain.odd) else b""
 
     def _block(
         self, layout: TextLayout, plain: PlainRows, odd: dict[int, Line], count: int
@@ -211,6 +215,7 @@ class TableParser:
                 column = layout.measured[measurement]
                 name = column.name or column.position + 1
                 fault = f"{place}, column {name!r}: {quoted(cell)} is not a plain number."
+                fault += " Its mark could part decimals or thousands." * could_be_thousands(cell)
                 faults.setdefault(measurement, fault)
                 remarks.setdefault(first_line + index, fault)
         if odd:
