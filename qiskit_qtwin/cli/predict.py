@@ -34,7 +34,7 @@ def predict(
     inputs: InputColumns = "",
     fault_codes: FaultCodes = "",
     backend: Backend = None,
-    shots: Shots = 4096,
+    shots: Shots = None,
     budget: Budget = None,
     dry_run: DryRun = False,
 ) -> None:

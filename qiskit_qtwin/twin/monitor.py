@@ -122,6 +122,7 @@ class Monitor:
         self.twin = twin
         self.threshold = threshold
         self.coverage = coverage
+        self.fault_codes = fault_codes
         self._reader = ChannelReader(twin, baseline, inputs)
         self._follower = LogFollower(Path(log), fault_codes)
         self._position = Position()

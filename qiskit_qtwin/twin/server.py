@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 
 from ..extras import need
+from ..io.tables.cells import clear_fault_codes
 from .monitor import Batch, Monitor
 from .summary import NORMAL, condition, summarise
 
@@ -85,6 +86,7 @@ def _predict(monitor: Monitor, body: Any) -> dict[str, Any]:
     )
     if readings.shape[1:] != (len(channels),):
         raise ValueError(f"Expected {len(channels)} values in each reading.")
+    clear_fault_codes(readings, monitor.fault_codes)
     assessed = twin.assess(readings - monitor.baseline, monitor.coverage)
     return {
         "field": np.ascontiguousarray(assessed.field),

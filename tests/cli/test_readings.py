@@ -15,10 +15,10 @@ LOG = "a,b\n0.5,20\n-1,25\n0.25,15\n"
 WATCH = "twin watch m.qtwin log.csv -o out.csv --outputs * --once"
 
 
-def fitted(scale=1.0):
+def fitted(scale=1.0, preset="mlp"):
     x = pd.DataFrame(np.random.default_rng(0).normal([0, 20], [1, 5], (300, 2)), columns=["a", "b"])
     y = pd.DataFrame({"u": x.a + x.b / 5, "v": x.a - x.b / 5}) * scale
-    return QMLPRegressor("mlp", max_epochs=2, random_state=0).fit(x, y)
+    return QMLPRegressor(preset, max_epochs=2, random_state=0).fit(x, y)
 
 
 @pytest.fixture(scope="module")
@@ -155,10 +155,10 @@ def test_the_memory_of_predict_does_not_grow_with_the_rows(qtwin, expected, monk
     np.testing.assert_allclose(np.load("out.npy"), np.tile(expected, (10_001, 1)), rtol=1e-6)
 
 
-def test_the_budget_is_checked_for_the_whole_file(qtwin, twin, unseen, monkeypatch):
+def test_the_budget_is_checked_for_the_whole_file(qtwin, monkeypatch):
     monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 1)
     monkeypatch.setattr("qiskit_qtwin.twin.export.table_writer", None)  # It must not get this far.
-    twin.save("m.qtwin")
-    np.save("x.npy", unseen.sensors[:20])
-    line = "twin predict m.qtwin x.npy -o out.npy --backend fake_guadalupe --shots 100 --budget 20"
+    fitted(preset="quantum_classical").save("m.qtwin")
+    np.save("x.npy", np.tile(READINGS, (20, 1)))
+    line = "twin predict m.qtwin x.npy -o out.npy --backend fake_manila --shots 100 --budget 20"
     assert "budget is 20 s" in qtwin(line, status=1)

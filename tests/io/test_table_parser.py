@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from qiskit_qtwin.io.tables import read_table
 from qiskit_qtwin.io.tables.log_follower import LogFollower, Position
-from qiskit_qtwin.io.tables.table import stack_rows
+from qiskit_qtwin.io.tables.stacking import stack_rows
 from qiskit_qtwin.io.tables.text_table import TableParser
 
 NAN = np.nan
@@ -126,6 +126,7 @@ def test_an_odd_line_costs_no_row(odd, place):
         ("Time,a,b\n,mm,\n0,1.5,2\n", ["a", "b"], {"a": "mm"}, [[1.5, 2]]),
         ("Time,a,b\nGain,9,9\n0,1.5,2\n1,3,4\n", ["a", "b"], {}, [[1.5, 2], [3, 4]]),
         ("Time,101,205\n0,1.5,2\n", ["101", "205"], {}, [[1.5, 2]]),
+        ("Time,1,2\n0,1.5,2\nTime,2,1\n1,4,3\n", ["1", "2"], {}, [[1.5, 2], [3, 4]]),
         ('"a\n[mm]",b\n1.5,2\n', ["a [mm]", "b"], {"a [mm]": "mm"}, [[1.5, 2]]),
         ('note,a\n"two\nlines",1.5\nx,2\n', ["a"], {}, [[1.5], [2]]),
         ("a (top),b(1)\n1.5,2\n", ["a (top)", "b(1)"], {}, [[1.5, 2]]),

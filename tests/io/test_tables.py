@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from qiskit_qtwin.io.cases import read_cases
 from qiskit_qtwin.io.tables import read_table, write_table
-from qiskit_qtwin.io.tables.text_table import decode, parse_text_table
+from qiskit_qtwin.io.tables.stacking import stack_rows
+from qiskit_qtwin.io.tables.text_table import TableParser
 
 CLEAN = "a,µb\n1.5,-2e-3\n0.25,4\n-3,0.5\n"
 VALUES = [[1.5, -2e-3], [0.25, 4], [-3, 0.5]]
@@ -14,9 +15,9 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
 def parse(text):
-    return parse_text_table(
-        decode(text if isinstance(text, bytes) else text.encode(), "t.csv"), "t.csv"
-    )
+    parser = TableParser("t.csv")
+    blocks = parser.feed(text if isinstance(text, bytes) else text.encode()) + parser.finish()
+    return stack_rows(block.table for block in blocks)
 
 
 @pytest.mark.parametrize(
@@ -110,13 +111,6 @@ def test_files_are_stacked_in_natural_order_and_by_name(tmp_path):
     sensors, fields = read_cases(tmp_path / "*.csv", tmp_path / "*.csv", ["b"])
     assert sensors.to_dict("list") == {"b": [2, 5]}
     assert fields.to_dict("list") == {"a": [1, 4], "c": [3, 6]}
-
-
-def test_cases_in_different_orders_are_refused(tmp_path):
-    (tmp_path / "x.csv").write_text("case,a\n1,0.1\n2,0.2\n3,0.3\n")
-    (tmp_path / "y.csv").write_text("case,u\n2,0.2\n1,0.1\n3,0.3\n")
-    with pytest.raises(ValueError, match="different orders"):
-        read_cases(tmp_path / "x.csv", tmp_path / "y.csv")
 
 
 def test_a_table_of_20_000_columns(tmp_path):

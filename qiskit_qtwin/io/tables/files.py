@@ -14,7 +14,8 @@ from ..errors import reading
 from .binary import numpy_blocks, parquet_blocks, tdms_blocks
 from .cells import clear_fault_codes
 from .header import NoRows
-from .table import Table, stack_rows
+from .stacking import stack_rows
+from .table import Table
 from .text_table import TableParser
 from .workbook import is_workbook, sheet_as_csv
 

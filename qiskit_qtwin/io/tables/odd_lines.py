@@ -2,18 +2,18 @@
 
 import math
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ..units import is_common_unit
 from .cells import NUMBER_LIKE, is_comment, is_missing, is_word, parse_number, split_line
-from .columns import Column, NameIndex, distinct_titles, is_label_name, named_column
 from .header import split_names, trimmed
-from .loggers import LABVIEW_TIME, LABVIEW_UNITS
+from .later_headers import has_our_names, under_names, under_units, units_in
+from .loggers import LABVIEW_TIME
 from .text_layout import TextLayout
 
 SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|mittelwert):?", re.IGNORECASE)
 _LONGEST_QUOTE = 50
+_STARTS_AS_NUMBER = re.compile(r'\s*"?[-+]?\.?\d')
 
 
 @dataclass(frozen=True)
@@ -43,32 +43,6 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…")
 
 
-def _under_names(names: list[str], layout: TextLayout) -> TextLayout:
-    """Return the layout of the rows under a header with other names, or another order."""
-    before = [*layout.measured, *layout.labels]
-    index = NameIndex([column.name for column in before])
-    measured, labels = [], []
-    for position, name in enumerate(names):
-        found = index.find(name or "index")[:1]
-        if not name and not found:
-            continue
-        column = named_column(position, name)
-        if found and not column.unit:
-            column = replace(column, unit=before[found[0]].unit)
-        is_label = found[0] >= len(layout.measured) if found else is_label_name(name)
-        (labels if is_label else measured).append(column)
-    numbered = [column.name for column in layout.labels if column.position == layout.numbered]
-    return replace(
-        layout,
-        header=replace(layout.header, names=names),
-        measured=measured,
-        labels=distinct_titles(labels),
-        width=len(names),
-        fewest_cells=measured[-1].position + 1,
-        numbered=next((column.position for column in labels if column.name in numbered), None),
-    )
-
-
 class LineReader:
     """Reads lines one by one, in their order.
 
@@ -96,125 +70,90 @@ class LineReader:
             return Line("blank", " has only empty cells, so it is no row" * (len(cells) > 1))
         if "\0" in text:
             return Line("torn", ": it holds NUL bytes, as after a power cut")
-        padded = cells + [""] * (layout.width - len(cells))
-        values = [parse_number(padded[position], layout.decimal) for position in layout.positions]
-        numbers = sum(value is not None and not math.isnan(value) for value in values)
-        key = "" if layout.numbered is None else padded[layout.numbered]
-        has_key = key[:1].isalpha() and not is_missing(key)
-        if header := self._as_header(text, cells, number, may_be_row=numbers > 0 and not has_key):
+        row = _Row(text, cells, layout)
+        if header := self._as_header(row, number):
             return header
-        leading = padded[layout.labels[0].position] if layout.labels else padded[0]
-        leads = not layout.labels or layout.labels[0].position < layout.positions[0]
-        note = Line("note", f": {quoted(text)} is no row of numbers")
-        if is_comment(text) or has_key or SUMMARY.fullmatch(leading if leads else padded[0]):
-            return note
-
-        unread = {
-            index: padded[layout.positions[index]]
-            for index, value in enumerate(values)
-            if value is None
-        }
-        words = sum(is_word(cell) and not cell[0].isdigit() for cell in unread.values())
-        extra = trimmed(cells)[layout.width :]
-        if len(cells) < layout.fewest_cells or any(map(NUMBER_LIKE.fullmatch, extra)):
-            is_note = words >= max(numbers, 1) or (not numbers and is_word_first(text))
-            return note if is_note else self._torn(len(cells))
-        if not numbers and any(padded[position] for position in layout.events):
+        if row.is_note():
+            return Line("note", f": {quoted(text)} is no row of numbers")
+        if row.is_torn:
+            return Line("torn", row.how_it_is_torn())
+        if not row.numbers and any(row.at(layout.events)):
             return Line("note", ": it marks an event, and has no readings")
-        filled = {padded[position] for position in layout.positions}
-        is_stamped_error = len(filled) == 1 and key and len(values) > 1
-        if words > numbers and not (key and numbers) and not is_stamped_error:
-            return note
-        ignored = [cell for cell in (*(padded[p] for p in layout.unused), *extra) if cell]
-        if not numbers and not any(filled) and not key and len(cells) and words_only(cells):
-            return note
+        ignored = [cell for cell in row.at(layout.unused) + row.extra if cell]
         return Line(
             "row",
             f": {quoted(ignored[0])} stands in no column, and was ignored" if ignored else "",
-            [math.nan if value is None else value for value in values],
-            [padded[column.position] for column in layout.labels],
-            unread,
+            values=[math.nan if value is None else value for value in row.values],
+            labels=row.at([column.position for column in layout.labels]),
+            faults=row.unread,
         )
 
-    def _torn(self, count: int) -> Line:
-        layout = self.layout
-        if count > layout.width:
-            return Line("torn", ": more cells than the other rows have")
-        absent = next(column for column in layout.measured if column.position >= count)
-        name = absent.name or absent.position + 1
-        return Line("torn", f", column {name!r}: the value is missing, as the line is cut short")
-
-    def _as_header(
-        self, text: str, cells: list[str], number: int, *, may_be_row: bool
-    ) -> Line | None:
+    def _as_header(self, row: "_Row", number: int) -> Line | None:
         """Return a line that repeats or changes the names or the units, or else None."""
         layout = self.layout
         names = trimmed(layout.header.names or [])
-        if names and trimmed(cells) == names:
-            self._last_names_line = number
-            return Line("header", " repeats the header")
-        if may_be_row and not is_comment(text):
+        was_above = row.text.strip() in self._header_lines
+        may_be_row = row.numbers and not row.has_word_for_time and not is_comment(row.text)
+        if may_be_row and not was_above:
             return None
-        row = trimmed(split_names(text, layout.separator, layout.width))
-        if names and row in (names, names[not names[0] :]):
+        cells = trimmed(split_names(row.text, layout.separator, layout.width))
+        without_index = names[1:] if names[:1] == [""] else names
+        if names and cells in (names, without_index):
             self._last_names_line = number
             return Line("header", " repeats the header")
-        if names and self._has_our_names(row):
+        if names and has_our_names(cells, layout):
             self._last_names_line = number
-            changed = _under_names(row, layout)
+            changed = under_names(cells, layout)
             return Line("header", " is a new header; columns follow their names", layout=changed)
-        if (units := self._units_in(row, number)) is not None:
-            measured = [
-                named_column(column.position, column.name, unit or column.unit)
-                for column, unit in zip(layout.measured, units, strict=True)
-            ]
-            if measured == layout.measured:
+        if units := units_in(cells, layout, below_names=number == self._last_names_line + 1):
+            changed = under_units(units, layout)
+            if changed is layout:
                 return Line("header")
-            return Line("header", " states new units", layout=replace(layout, measured=measured))
-        is_setting = names[:1] == [LABVIEW_TIME] and cells[0][:1] in tuple(
-            "*ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+            return Line("header", " states new units", layout=changed)
+        first = row.cells[0]
+        is_setting = names[:1] == [LABVIEW_TIME] and (row.has_word_for_time or first[:1] == "*")
+        return Line("header") if was_above or is_setting or first == "TOA5" else None
+
+
+class _Row:
+    """The cells of a line, seen as a row of the table."""
+
+    def __init__(self, text: str, cells: list[str], layout: TextLayout) -> None:
+        self.text = text
+        self.cells = cells
+        self._layout = layout
+        self._padded = cells + [""] * (layout.width - len(cells))
+        self._measured = self.at(layout.positions)
+        self.values = [parse_number(cell, layout.decimal) for cell in self._measured]
+        self.unread = {i: self._measured[i] for i, value in enumerate(self.values) if value is None}
+        self.numbers = sum(value is not None and not math.isnan(value) for value in self.values)
+        self.extra = trimmed(cells)[layout.width :]
+        self.is_torn = len(cells) < layout.fewest_cells or any(
+            map(NUMBER_LIKE.fullmatch, self.extra)
         )
-        if is_setting or text.strip() in self._header_lines or cells[0] == "TOA5":
-            return Line("header")
-        return None
+        self._time = "" if layout.numbered is None else self._padded[layout.numbered]
+        self.has_word_for_time = self._time[:1].isalpha() and not is_missing(self._time)
 
-    def _has_our_names(self, row: list[str]) -> bool:
-        index = NameIndex(row)
-        ours = sum(bool(index.find(column.name)) for column in self.layout.measured)
-        named = [cell for cell in row if cell]
-        # A note may mention a channel, so it takes half of them, and names in every other cell.
-        return (
-            2 * ours >= len(self.layout.measured)
-            and len(named) >= max(len(row) - 1, self.layout.width // 2 + 1)
-            and all(map(is_word, named))
-            and (
-                ours > 1 or not any(" " in cell for cell in named) or len(self.layout.measured) == 1
-            )
-        )
+    def at(self, positions: list[int]) -> list[str]:
+        return [self._padded[position] for position in positions]
 
-    def _units_in(self, row: list[str], number: int) -> list[str] | None:
-        layout = self.layout
-        padded = row + [""] * layout.width
-        units = [padded[position] for position in layout.positions]
-        if row[:1] == [LABVIEW_UNITS]:
-            return units
-        stated: list[tuple[Column, str]] = [
-            (column, unit) for column, unit in zip(layout.measured, units, strict=True) if unit
-        ]
-        if not stated or not all(is_word(unit) or unit == "-" for _, unit in stated):
-            return None
-        if layout.header.units and number == self._last_names_line + 1:
-            return None if is_comment(row[0]) or 2 * len(stated) < len(units) else units
-        known = all(unit == column.unit or is_common_unit(unit) for column, unit in stated)
-        return units if known and len(stated) == len(units) else None
+    def is_note(self) -> bool:
+        first = next(filter(None, self.cells), "")
+        if is_comment(self.text) or self.has_word_for_time or SUMMARY.fullmatch(first):
+            return True
+        words = sum(is_word(cell) and not cell[0].isdigit() for cell in self.unread.values())
+        starts_with_word = not _STARTS_AS_NUMBER.match(self.text)
+        if self.is_torn:
+            return words >= max(self.numbers, 1) or (not self.numbers and starts_with_word)
+        if self._time:  # A row, if it has any number or one word for every failed measurement.
+            is_one_word = len(self._measured) > 1 and len(set(self._measured)) == 1
+            return words > 0 and not self.numbers and not is_one_word
+        is_one_phrase = " " in first and starts_with_word and sum(map(bool, self.cells)) == 1
+        return words > self.numbers or is_one_phrase
 
-
-def is_word_first(text: str) -> bool:
-    """Return whether a line starts as a note does, and not as a number or a time."""
-    return not re.match(r'\s*"?[-+]?\.?\d', text)
-
-
-def words_only(cells: list[str]) -> bool:
-    """Return whether a row's only cell is a phrase, as a note saved by a spreadsheet is."""
-    filled = [cell for cell in cells if cell]
-    return len(filled) == 1 and " " in filled[0] and is_word_first(filled[0])
+    def how_it_is_torn(self) -> str:
+        if self.extra:
+            return ": more cells than the other rows have"
+        absent = next(c for c in self._layout.measured if c.position >= len(self.cells))
+        name = absent.name or absent.position + 1
+        return f", column {name!r}: the value is missing, as the line is cut short"

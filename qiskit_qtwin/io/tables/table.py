@@ -1,7 +1,7 @@
 """A table of cases or readings: picking its columns and rows, and converting their units."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -14,9 +14,8 @@ from .cells import clear_fault_codes, parse_number
 from .columns import Column, NameIndex, label_kind, may_count_rows, name_key
 from .picking import listing, pick_columns
 
-__all__ = ["Table", "abridged", "name_key", "stack_rows", "table_of"]
+__all__ = ["Table", "name_key", "table_of"]
 
-MOST_NOTES = 20
 _NUMBERED_NAME = re.compile(r"column (\d+)")
 
 
@@ -290,39 +289,4 @@ def table_of(
         units={column.title: column.unit for column in measured if column.unit},
         positions=[column.position for column in measured],
         label_columns=list(labels),
-    )
-
-
-def abridged(notes: Sequence[str]) -> list[str]:
-    """Return the first notes, and one more that names the lines of the rest."""
-    if len(notes) <= MOST_NOTES + 1:
-        return list(notes)
-    rest = notes[MOST_NOTES:]
-    lines = [found[1] for note in rest if (found := re.search(r", line (\d+)", note))]
-    return [*notes[:MOST_NOTES], f"There are {len(rest):,} more such lines: {listing(lines, 200)}."]
-
-
-def stack_rows(blocks: Iterable[Table]) -> Table:
-    """Return the blocks of one file as one table."""
-    tables = list(blocks)
-    notes = abridged([note for table in tables for note in table.notes])
-    first = tables[0]
-    if len(tables) == 1:
-        return replace(first, notes=notes)
-    faults: dict[int, str] = {}
-    torn: dict[int, str] = {}
-    start = 0
-    for table in tables:
-        faults |= {column: fault for column, fault in table.faults.items() if column not in faults}
-        torn |= {start + row: message for row, message in table.torn.items()}
-        start += len(table.values)
-    lines = [table.lines for table in tables if table.lines is not None]
-    return replace(
-        first,
-        values=np.concatenate([table.values for table in tables]),
-        lines=np.concatenate(lines) if lines else None,
-        labels=pd.concat([table.labels for table in tables], ignore_index=True),
-        faults=faults,
-        notes=notes,
-        torn=torn,
     )

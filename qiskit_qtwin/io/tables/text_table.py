@@ -12,20 +12,17 @@ import pyarrow.compute as pc
 from .cells import clear_fault_codes, could_be_thousands
 from .columns import name_key
 from .header import NoRows
-from .lines import LineSplitter, decode
+from .lines import LineSplitter
 from .odd_lines import Line, LineReader, quoted
 from .plain_rows import PlainRows, line_ends, read_plain_rows
-from .table import Table, stack_rows, table_of
+from .table import Table, table_of
 from .text_layout import AmbiguousComma, TextLayout, find_layout
-
-__all__ = ["Block", "TableParser", "decode", "parse_text_table"]
 
 # The layout is read off this many lines, or off four or more if they are very long.
 _SAMPLE_LINES = 400
 _SAMPLE_BYTES = 200_000
 _FEWEST_SAMPLE_LINES = 4
 _LINES_OF_A_LONG_HEADER = 60
-_BYTES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,19 +260,3 @@ class TableParser:
                     "code; it and any later ones are read as missing."
                 )
                 remarks[int(lines[row])] = f"{remarks.get(int(lines[row]), '')} {remark}".strip()
-
-
-def parse_text_table(text: str, source: str) -> Table:
-    """Return the table in CSV, TSV or blank-separated text.
-
-    Raises:
-        ValueError: If it holds no numbers, or is ambiguous.
-    """
-    parser = TableParser(source)
-    data = text.encode()
-    blocks = [
-        block
-        for start in range(0, len(data), _BYTES_AT_ONCE)
-        for block in parser.feed(data[start : start + _BYTES_AT_ONCE])
-    ]
-    return stack_rows([block.table for block in blocks + parser.finish()])

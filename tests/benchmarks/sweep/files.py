@@ -5,8 +5,10 @@ from pathlib import Path
 import meshio
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import SimpleITK
 import tifffile
+from pyarrow import csv
 
 from qiskit_qtwin.io.cases import read_cases
 from qiskit_qtwin.io.fe_results import read_fe_results
@@ -21,21 +23,24 @@ def frame(rows, columns):
     return pd.DataFrame(normal(rows, columns), columns=[f"u{i}" for i in range(columns)])
 
 
-def text_table(rows, columns):
+def text_table(rows, columns, engine="c"):
     table = frame(rows, columns)
     write_table("table.csv", table.to_numpy(), list(table))
-    return lambda: read_table("table.csv"), lambda: pd.read_csv("table.csv")
+    return lambda: read_table("table.csv"), lambda: pd.read_csv("table.csv", engine=engine)
 
 
-case("`read_table`, CSV of 9 columns, rows", 2, 100_000, 1_000_000, peer="pandas")(
+case("`read_table`, CSV of 9 columns, rows", 2, 100_000, 1_000_000, peer="pandas, C")(
     lambda rows: text_table(rows, 9)
 )
-case("`read_table`, CSV of 100 rows, columns", 3, 10_000, 100_000, peer="pandas")(
+case("`read_table`, the same", 2, 100_000, 1_000_000, peer="pandas, Arrow")(
+    lambda rows: text_table(rows, 9, "pyarrow")
+)
+case("`read_table`, CSV of 100 rows, columns", 3, 10_000, 100_000, peer="pandas, C")(
     lambda columns: text_table(100, columns)
 )
 
 
-@case("`read_table`, a log with time stamps, rows", 2, 100_000, 1_000_000, peer="pandas")
+@case("`read_table`, a log with time stamps, rows", 2, 100_000, 1_000_000, peer="pandas, C")
 def _(rows):
     times = pd.date_range("2024-03-01", periods=rows, freq="10ms", name="Time")
     frame(rows, 7).set_axis(times).to_csv("log.csv", sep=";", decimal=",", float_format="%.6f")
@@ -48,10 +53,10 @@ def _(rows):
     return lambda: read_table("table.parquet"), lambda: pd.read_parquet("table.parquet")
 
 
-@case("`read_table`, Excel of 9 columns, rows", 2, 1000, 10_000, peer="pandas")
+@case("`read_table`, Excel of 9 columns, rows", 2, 1000, 10_000, peer="pandas, calamine")
 def _(rows):
     frame(rows, 9).to_excel("table.xlsx", index=False)
-    return lambda: read_table("table.xlsx"), lambda: pd.read_excel("table.xlsx")
+    return lambda: read_table("table.xlsx"), lambda: pd.read_excel("table.xlsx", engine="calamine")
 
 
 @case("`read_cases`, 7 and 1,017 columns, rows", 2, 1000, 10_000, peer="pandas")
@@ -61,12 +66,13 @@ def _(rows):
     return lambda: read_cases("x.csv", "y.csv"), lambda: [*map(pd.read_csv, ("x.csv", "y.csv"))]
 
 
-@case("Writing CSV of 1,017 columns, rows", 1, 100, 1000, peer="NumPy's `savetxt`")
+@case("Writing CSV of 1,017 columns, rows", 1, 100, 1000, peer="Arrow")
 def _(rows):
     values, names = normal(rows, 1017), list(frame(1, 1017))
+    arrow = pa.Table.from_arrays(list(values.T), names)
     return (
         lambda: write_table("ours.csv", values, names),
-        lambda: np.savetxt("stock.csv", values, "%.10g", ","),
+        lambda: csv.write_csv(arrow, "stock.csv"),
     )
 
 
