@@ -266,7 +266,7 @@ class HeaderFinder:
         row = self._rows[first]
         below = [self._rows[index] for index in self._data[1:]]
         doubts = {}
-        if not label_kind(row[0]) or any(other[0] == row[0] for other in below):
+        if not label_kind(row[0]) or 2 * sum(other[0] == row[0] for other in below) > len(below):
             if titled or not _is_rising_and_whole(row) or any(map(_is_whole, below)):
                 return None
             doubts[first + 1] = "its rising whole numbers were taken for the columns' names"
