@@ -6,7 +6,7 @@ INSTALL := pip install --quiet --constraint $(CURDIR)/.ci/constraints.txt
 PYTEST := pytest --numprocesses=2 --dist=loadfile
 IN_NEW_VENV := set -e; new=$$(mktemp -d); trap 'rm -rf "$$new"' EXIT; $(PYTHON) -m venv "$$new"
 
-.PHONY: demo test lint docs wheel lowest benchmark
+.PHONY: demo test lint docs wheel lowest benchmark pretrained
 
 demo: $(VENV)/.installed
 	$(BIN)/qtwin demo
@@ -42,6 +42,10 @@ lowest:
 benchmark: $(VENV)/.peers
 	set -e; for name in $(BENCHMARKS); do \
 	OMP_NUM_THREADS=1 RAYON_NUM_THREADS=1 taskset -c 0 $(BIN)/python -m tests.benchmarks.$$name; done
+
+# Trains the detector that comes with the package anew, on simulated parts.
+pretrained: $(VENV)/.installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m qiskit_qtwin.anomaly.pretraining
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -47,7 +47,7 @@ def scans():
 def detector(scans):
     from qiskit_qtwin.anomaly import AnomalyDetector
 
-    return AnomalyDetector(steps=500, samples=3, random_state=0).fit(scans[0][:5], scans[1][:5])
+    return AnomalyDetector(steps=30, samples=3, random_state=0).fit(scans[0][:5], scans[1][:5])
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from typer import Option
 from ..extras import need
 from .live import Port, serve_monitor
 from .report import echo_scores
-from .scan import echo_findings
+from .scan import echo_verdict
 
 app = typer.Typer(help="Run the main jobs on simulated data.", invoke_without_command=True)
 
@@ -91,7 +91,7 @@ def twin(
 @app.command()
 def scan(
     output: Folder = Path("qtwin-demo"),
-    steps: Annotated[int, Option(min=1, help="Training steps; a full fit takes 9,000.")] = 2000,
+    steps: Annotated[int, Option(min=1, help="Training steps, from the pretrained weights.")] = 300,
 ) -> None:
     """Train a detector on simulated CT scans, score it beside the grey rule, and write a report."""
     import numpy as np
@@ -112,5 +112,5 @@ def scan(
     for name, predict in models.items():
         scores = block_metrics(labels, [predict(volume) for volume in volumes[6:]])
         typer.echo(f"{name:<16}" + "  ".join(f"{key} {value:.3f}" for key, value in scores.items()))
-    found = inspect_to_folder(detector, volumes[-1], output / "scan", spacing=(0.05,) * 3)
-    echo_findings(found, output / "scan")
+    inspect_to_folder(detector, volumes[-1], output / "scan", spacing=(0.05,) * 3)
+    echo_verdict(output / "scan")

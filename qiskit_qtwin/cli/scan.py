@@ -2,32 +2,75 @@
 
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from ..extras import need
-from .backend import Backend, Budget, DryRun, Shots, running
-from .options import Model, Seed, check_not_an_input, listed
+from .backend import Backend, Budget, DryRun, running
+from .options import Seed
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer(help="Find defects in 3D scans.", no_args_is_help=True)
 
+# 1 is taken by bad input, and 2 by a wrong option.
+_EXIT_STATUS = {"error": 1, "reject": 3, "review": 4}
+_RAW, _RULES = "Raw files", "Acceptance rules"
+
 Shape = Annotated[
-    tuple[int, int, int] | None, Option(metavar="Z Y X", help="The shape of a raw file.")
+    tuple[int, int, int] | None, Option(metavar="Z Y X", help="The shape.", rich_help_panel=_RAW)
 ]
-Dtype = Annotated[str | None, Option(help="The type of a raw file, such as uint16 or >f4.")]
-Steps = Annotated[int | None, Option(min=1, help="Training steps.")]
+Dtype = Annotated[str | None, Option(help="Such as uint16 or >f4.", rich_help_panel=_RAW)]
+HeaderBytes = Annotated[
+    int | None, Option(min=0, help="The length of a header to skip.", rich_help_panel=_RAW)
+]
+TrustShape = Annotated[
+    bool,
+    Option("--trust-shape", help="Even if another order of it fits better.", rich_help_panel=_RAW),
+]
 
 
-def echo_findings(found: Any, folder: Path) -> None:
-    """Sum up an inspection in a line."""
-    table = found.defects
+def echo_verdict(folder: Path) -> str:
+    """Sum up the inspection in a folder, and return its verdict."""
+    from ..anomaly.report.folder import REPORT, read_verdict
+
+    record = read_verdict(folder)
+    typer.echo(" ".join([f"Verdict: {record['verdict']}.", *record["reasons"]]))
     typer.echo(
-        f"{table.flagged.sum()} flagged of {len(table)} findings, {table.review.sum()} to review. "
-        f"See {folder / 'report.html'}"
+        f"{record['flagged']:,} defects flagged, {record['doubtful']:,} doubtful findings, "
+        f"porosity {record['porosity_percent']:.3g}%. See {folder / REPORT}"
     )
+    return record["verdict"]
+
+
+def _echo_summary(summary: "pd.DataFrame", folder: Path) -> None:
+    from ..anomaly.report.summary import SUMMARY
+
+    shown = summary.drop(columns=["reasons", "report"])
+    typer.echo(shown.to_string(index=False, na_rep="–", float_format="{:.4g}".format))
+    typer.echo(f"See {folder / SUMMARY}")
+    for reason in summary.reasons[summary.verdict == "error"]:
+        typer.echo(f"Error: {reason}", err=True)
+
+
+def _voxel_sizes(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        sizes = [float(size) for size in text.split(",")]
+    except ValueError:
+        sizes = []
+    if len(sizes) not in (1, 3):
+        raise ValueError(
+            f"Expected a voxel size in mm such as 0.05, or 0.1,0.05,0.05 for z,y,x; got {text!r}."
+        )
+    return sizes * (3 // len(sizes))
 
 
 @app.command()
@@ -37,29 +80,39 @@ def fit(
     mask: Annotated[list[str] | None, Option(help="One for each scan, in the same order.")] = None,
     architecture: Annotated[str, Option(help="qcnn, cnn, qfnn or fnn.")] = "qcnn",
     method: Annotated[str, Option(help="bayesian, point, dropout or ensemble.")] = "bayesian",
+    start: Annotated[
+        str, Option(help="The first weights: pretrained, random, or auto for the first that fits.")
+    ] = "auto",
     false_alarm_rate: Annotated[
         float | None, Option(help="The share of good blocks to flag.")
     ] = None,
-    steps: Steps = None,
+    steps: Annotated[int | None, Option(min=1, help="Training steps.")] = None,
+    seed: Seed = 0,
     shape: Shape = None,
     dtype: Dtype = None,
-    seed: Seed = 0,
+    header_bytes: HeaderBytes = None,
+    trust_shape: TrustShape = False,
 ) -> None:
     """Train a detector and save it."""
-    from ..io.outputs import check_writable
+    from ..io.outputs import check_outputs
     from ..io.volumes import open_volume
 
-    check_writable(output)
-    check_not_an_input(output, [Path(name.partition("::")[0]) for name in volumes + (mask or [])])
-    scans = [open_volume(name, shape=shape, dtype=dtype) for name in volumes]
-    masks = [open_volume(name, shape=shape, labels=True) for name in mask or ()]
+    check_outputs([output], [*volumes, *(mask or ())])
+    open_raw = partial(open_volume, shape=shape, check_shape=not trust_shape)
+    scans = [open_raw(name, dtype=dtype, header_bytes=header_bytes) for name in volumes]
+    masks = [open_raw(name, labels=True) for name in mask or ()]
 
     from ..anomaly import AnomalyDetector
 
     detector = AnomalyDetector(
-        architecture, method, false_alarm_rate=false_alarm_rate, random_state=seed
+        architecture,
+        method,
+        start=start,
+        steps=steps,
+        false_alarm_rate=false_alarm_rate,
+        verbose=sys.stderr.isatty(),
+        random_state=seed,
     )
-    detector.set_params(steps=steps or detector.steps, verbose=sys.stderr.isatty())
     detector.fit(scans, masks or None).save(output)
     typer.echo(
         f"Blocks are flagged from probability {detector.calibration_.threshold:.3g}. Saved {output}"
@@ -68,44 +121,103 @@ def fit(
 
 @app.command()
 def inspect(
-    model: Model,
-    volume: Annotated[str, Argument(help="A scan file, or a folder of slices.")],
+    model: Annotated[str, Argument(help="The word pretrained, or a model file from `fit`.")],
+    volumes: Annotated[list[str], Argument(help="Scan files, or folders of slices.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
     voxel_size: Annotated[str | None, Option(help="In mm: one number, or z,y,x.")] = None,
+    region: Annotated[str | None, Option(help="A mask, non-zero where to inspect.")] = None,
+    samples: Annotated[
+        int | None, Option(min=1, help="Draws of the weights: the model's own, or 1 on a backend.")
+    ] = None,
+    rules: Annotated[
+        Path | None, Option(help="A TOML file; the options override it.", rich_help_panel=_RULES)
+    ] = None,
+    max_length: Annotated[
+        float | None, Option(min=0, help="Of a defect, in mm.", rich_help_panel=_RULES)
+    ] = None,
+    max_porosity: Annotated[
+        float | None, Option(min=0, help="In percent.", rich_help_panel=_RULES)
+    ] = None,
+    min_surface_distance: Annotated[
+        float | None, Option(min=0, help="Of a defect, in mm.", rich_help_panel=_RULES)
+    ] = None,
+    ignore_below: Annotated[
+        float | None,
+        Option(min=0, help="The least length to count, in mm.", rich_help_panel=_RULES),
+    ] = None,
     shape: Shape = None,
     dtype: Dtype = None,
+    header_bytes: HeaderBytes = None,
+    trust_shape: TrustShape = False,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     backend: Backend = None,
-    fraction: Annotated[float, Option(help="The share of patches for --backend.")] = 0.001,
-    shots: Shots = 4096,
+    fraction: Annotated[
+        float | None,
+        Option(help="Send this share of patches one by one, in place of measuring each matrix."),
+    ] = None,
+    shots: Annotated[int | None, Option(min=4, help="Shots for each circuit input.")] = None,
     budget: Budget = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Write a defect table, a score volume and a report. An interrupted run resumes."""
+    """Find, measure and judge the defects of scans, and write reports. An interrupted run resumes.
+
+    With rules, the exit status is 0 for accept, 3 for reject and 4 for review.
+    """
+    from ..anomaly import AcceptanceRules, AnomalyDetector, inspect_scans, inspect_to_folder
     from ..io.volumes import open_volume
 
-    check_not_an_input(output / "scores.nrrd", [Path(volume)])
-    sizes = [float(size) for size in listed(voxel_size or "")]
-    scan = open_volume(
-        volume, shape=shape, dtype=dtype, spacing=sizes * 3 if len(sizes) == 1 else sizes
+    options = AcceptanceRules(
+        max_length_mm=max_length,
+        max_porosity_percent=max_porosity,
+        min_surface_distance_mm=min_surface_distance,
+        ignore_below_mm=ignore_below,
     )
+    limits = replace(AcceptanceRules.read(rules), **options.given()) if rules else options
+    open_raw = partial(open_volume, shape=shape, check_shape=not trust_shape)
+    open_scan = partial(
+        open_raw, dtype=dtype, header_bytes=header_bytes, spacing=_voxel_sizes(voxel_size)
+    )
+    mask = open_raw(region, labels=True) if region else None
+    detector = (
+        AnomalyDetector.pretrained() if model == "pretrained" else AnomalyDetector.load(model)
+    )
+    # Each draw of the weights is measured anew, and one is all that the default budget pays for.
+    draws = samples or (1 if backend else detector.samples)
+    detector.set_params(samples=draws, verbose=sys.stderr.isatty())
+    name = f"{model} on {backend}" if backend else model
+    name += ", with no spread since its weights were not drawn" if draws == 1 else ""
 
-    from ..anomaly import AnomalyDetector, inspect_to_folder
-
-    detector = AnomalyDetector.load(model).set_params(verbose=sys.stderr.isatty())
-    if backend and detector.architecture != "qcnn":
-        raise ValueError(f"A {detector.architecture} detector has no circuit that fits a backend.")
     with ExitStack() as stack:
-        client = (
-            stack.enter_context(need("distributed", "dask").Client(scheduler))
-            if scheduler
-            else None
-        )
-        stack.enter_context(running(detector, backend, shots, budget, dry_run, fraction))
+        client = scheduler and stack.enter_context(need("distributed", "dask").Client(scheduler))
+        measure = "matrix" if fraction is None else "rows"
+        share = 1.0 if fraction is None else fraction
+        stack.enter_context(running(detector, backend, shots, budget, dry_run, share, measure))
         if dry_run:
-            detector.inspect(scan)
+            for path in volumes:
+                detector.inspect(open_scan(path), region=mask)
+            return
+        if len(volumes) == 1:
+            scan = open_scan(volumes[0])
+            inspect_to_folder(
+                detector, scan, output, rules=limits, model_name=name, region=mask, client=client
+            )
+            verdicts = [echo_verdict(output)]
         else:
-            echo_findings(inspect_to_folder(detector, scan, output, client=client), output)
+            summary = inspect_scans(
+                detector,
+                volumes,
+                output,
+                rules=limits,
+                model_name=name,
+                region=mask,
+                client=client,
+                open_scan=open_scan,
+            )
+            _echo_summary(summary, output)
+            verdicts = list(summary.verdict)
+    for verdict, status in _EXIT_STATUS.items():
+        if verdict in verdicts and (verdict == "error" or limits.given()):
+            raise typer.Exit(status)
 
 
 @app.command()
@@ -123,21 +235,18 @@ def compare(
 
     from ..anomaly.comparison import compare_detectors, plot_reliability, summarise
     from ..datasets import make_scans
-    from ..io.outputs import atomic_path
+    from ..io.output_folder import output_folder
 
-    output.mkdir(parents=True, exist_ok=True)
     (volumes, masks), cut = make_scans(scans), 2 * scans // 3
     results = compare_detectors(
         (volumes[:cut], masks[:cut]), (volumes[cut:], masks[cut:]), seeds=seeds, steps=steps
     )
-    rows = list(track(results, "Fitting", 1 + 16 * seeds, console=Console(stderr=True)))
-    table = summarise(rows)
-    with atomic_path(output / "table.csv") as draft:
-        table.set_axis(["_".join(column) for column in table], axis=1).to_csv(
-            draft, float_format="%.6g"
-        )
-    with atomic_path(output / "reliability.png") as draft:
-        plot_reliability(rows).savefig(draft, dpi=80)
+    with output_folder(output, ["table.csv", "reliability.png"]) as work:
+        rows = list(track(results, "Fitting", 1 + 16 * seeds, console=Console(stderr=True)))
+        table = summarise(rows)
+        flat = table.set_axis(["_".join(column) for column in table], axis=1)
+        flat.to_csv(work / "table.csv", float_format="%.6g")
+        plot_reliability(rows).savefig(work / "reliability.png", dpi=80)
     shown = ["raw_ece", "ece", "precision", "recall", "f1", "auroc", "brier"]
     typer.echo(f"| model | {' | '.join(shown)} | parameters | fit (s) |\n{'| --- ' * 10}|")
     for model, row in table.fillna(0).iterrows():

@@ -5,7 +5,6 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class RawFile:
             raise DamagedFile.at(self.path, f"it has {size:,} bytes of {needed:,}")
 
     def __call__(self, box: Box) -> np.ndarray:
-        """Copy a box out. Each slice is mapped alone, so the pages it touched are let go."""
+        """Copy a box out. Only the rows that it crosses are read."""
         spans = [range(size)[side] for size, side in zip(self.shape, box, strict=True)]
         voxels = np.empty([len(span) for span in spans], self.dtype)
         whole_slices = spans[1:] == [range(size) for size in self.shape[1:]]
@@ -39,21 +38,19 @@ class RawFile:
                 _read_into(voxels, file, self._start(spans[0].start))
             else:
                 for z, plane in zip(spans[0], voxels, strict=True):
-                    plane[:] = self._mapped(file, "r", z)[box[1:]]
+                    _read_rows(plane, file, self._start(z), self.shape[1:], box)
         return _in_native_order(voxels)
 
     def write(self, box: Box, values: np.ndarray) -> None:
         """Overwrite a box, and wait until it is on disk."""
         with self.path.open("r+b") as file:
             for z, plane in zip(range(self.shape[0])[box[0]], values, strict=True):
-                self._mapped(file, "r+", z)[box[1:]] = plane
+                # Each slice is mapped alone, so that the pages it touched are let go.
+                np.memmap(file, self.dtype, "r+", self._start(z), self.shape[1:])[box[1:]] = plane
             os.fsync(file.fileno())
 
     def _start(self, z: int) -> int:
         return self.offset + z * math.prod(self.shape[1:]) * self.dtype.itemsize
-
-    def _mapped(self, file: BinaryIO, mode: Literal["r", "r+"], z: int) -> np.ndarray:
-        return np.memmap(file, self.dtype, mode, self._start(z), self.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -71,15 +68,27 @@ class RawSlices:
         columns = range(width)[box[2]]
         places = self.places[box[0]]
         voxels = np.empty((len(places), len(rows), len(columns)), self.dtype)
-        whole_rows = rows.step == 1 and len(columns) == width
-        band = np.empty((max(rows.stop - rows.start, 0), width), self.dtype)
         for (path, offset), plane in zip(places, voxels, strict=True):
             with path.open("rb") as file:
-                start = offset + rows.start * width * self.dtype.itemsize
-                _read_into(plane if whole_rows else band, file, start)
-            if not whole_rows:
-                plane[:] = band[:: rows.step, box[2]]
+                _read_rows(plane, file, offset, self.plane_shape, box)
         return _in_native_order(voxels)
+
+
+def _read_rows(
+    plane: np.ndarray, file: io.BufferedReader, start: int, plane_shape: tuple[int, ...], box: Box
+) -> None:
+    """Fill ``plane`` with the box's part of the slice that begins at ``start``."""
+    if not plane.size:
+        return
+    height, width = plane_shape
+    rows = range(height)[box[1]]
+    first, last = sorted((rows[0], rows[-1]))
+    start += first * width * plane.itemsize
+    if rows.step == 1 and range(width)[box[2]] == range(width):
+        _read_into(plane, file, start)
+    else:
+        _read_into(band := np.empty((last + 1 - first, width), plane.dtype), file, start)
+        plane[:] = band[:: rows.step, box[2]]
 
 
 def _read_into(voxels: np.ndarray, file: io.BufferedReader, start: int) -> None:

@@ -1,0 +1,177 @@
+"""Acceptance rules, and the verdict that they give on an inspection."""
+
+import math
+import tomllib
+from dataclasses import asdict, dataclass, fields
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import pandas as pd
+
+from ..io.volumes import Geometry
+from .inspection import Inspection
+
+Outcome = Literal["accept", "review", "reject"]
+
+_MOST_NAMED = 5
+_WORDING = {
+    "max_length_mm": "no defect longer than {:g} mm",
+    "max_porosity_percent": "porosity of at most {:g}%",
+    "min_surface_distance_mm": "no defect within {:g} mm of the surface",
+    "ignore_below_mm": "findings shorter than {:g} mm do not count",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The decision on a part.
+
+    Attributes:
+        outcome: ``"accept"``, ``"reject"``, or ``"review"`` if a person must decide.
+        reasons: A sentence for each cause of a rejection or review, the gravest first.
+        findings: For each row of ``Inspection.defects``: ``"reject"``, ``"review"``, ``"accept"``,
+            or ``"ignore"`` if it is too small or too unlikely to count.
+    """
+
+    outcome: Outcome
+    reasons: list[str]
+    findings: pd.Series
+
+
+class _Objection(NamedTuple):
+    outcome: Outcome
+    cause: str
+    findings: pd.Series
+
+    def sentence(self) -> str:
+        numbers = self.findings.index[self.findings]
+        named = ", ".join(map(str, numbers[:_MOST_NAMED]))
+        more = f" and {len(numbers) - _MOST_NAMED:,} more" if len(numbers) > _MOST_NAMED else ""
+        return f"{self.cause}: finding{'s' * (len(numbers) > 1)} {named}{more}."
+
+
+@dataclass(frozen=True)
+class AcceptanceRules:
+    """The limits that a part must keep. With none, any finding asks for a review.
+
+    Attributes:
+        max_length_mm: The longest that a defect may be, in any direction.
+        max_porosity_percent: The largest share of the part's volume that pores and cracks may
+            take. All flagged ones add to it, however small.
+        min_surface_distance_mm: The nearest that a defect may come to the part's surface.
+        ignore_below_mm: Findings shorter than this break no rule on length or distance.
+
+    Raises:
+        ValueError: If a limit is not a number from 0 up.
+    """
+
+    max_length_mm: float | None = None
+    max_porosity_percent: float | None = None
+    min_surface_distance_mm: float | None = None
+    ignore_below_mm: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in self.given().items():
+            if isinstance(limit, bool) or not isinstance(limit, Real) or not 0 <= limit < math.inf:
+                raise ValueError(f"Expected a number from 0 up for {name}, got {limit!r}.")
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Self:
+        """Read rules from a TOML file with a line such as ``max_length_mm = 0.5`` for each.
+
+        Raises:
+            ValueError: If the file is not TOML, holds no rule, or names an unknown one.
+        """
+        known = [field.name for field in fields(cls)]
+        try:
+            limits = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise ValueError(
+                f"{path} cannot be read as rules ({error}). Write a line such as "
+                "'max_length_mm = 0.5' for each, with a decimal point and no unit."
+            ) from error
+        if not limits or limits.keys() - known:
+            unknown = ", ".join(name for name in limits if name not in known) or "none"
+            raise ValueError(f"Expected some of {', '.join(known)} in {path}, got {unknown}.")
+        return cls(**limits)
+
+    def given(self) -> dict[str, float]:
+        """Return the limits that are set, by name."""
+        return {name: limit for name, limit in asdict(self).items() if limit is not None}
+
+    def __str__(self) -> str:
+        rules = [_WORDING[name].format(limit) for name, limit in self.given().items()]
+        return "; ".join(rules) or "none given"
+
+    def check_applicable(self, geometry: Geometry) -> None:
+        """Refuse rules in millimetres for a scan whose voxel size is unknown.
+
+        Raises:
+            ValueError: If so.
+        """
+        if geometry.spacing is None and any(name.endswith("_mm") for name in self.given()):
+            raise ValueError(
+                "The rules are in millimetres, but the scan states no voxel size; give one."
+            )
+
+    def judge(self, found: Inspection) -> Verdict:
+        """Decide on a part.
+
+        It is rejected if its porosity is too high or a sure finding breaks a rule. It is accepted
+        only if all of it was inspected and no finding leaves a doubt.
+
+        Raises:
+            ValueError: If the rules are in millimetres, and the scan has no voxel size.
+        """
+        self.check_applicable(found.geometry)
+        table = found.defects
+        counted = table.flagged | table.review
+        if self.ignore_below_mm is not None:
+            counted &= (table.length_mm >= self.ignore_below_mm) | table.cut
+        statuses = pd.Series("ignore", table.index, name="verdict").mask(counted, "accept")
+        reasons: dict[Outcome, list[str]] = {"reject": [], "review": []}
+
+        percent = 100 * found.porosity
+        if self.max_porosity_percent is not None and percent > self.max_porosity_percent:
+            reasons["reject"].append(
+                f"The porosity, {percent:.3g}%, is over {self.max_porosity_percent:g}%."
+            )
+        if found.uninspected_share:
+            share = f"{100 * found.uninspected_share:.2g}%"
+            reasons["review"].append(f"{share} of the part could not be inspected.")
+        for objection in sorted(self._objections(table), key=lambda o: o.outcome != "reject"):
+            # A rejected finding needs no review, and one cause for a review is enough.
+            allowed = ["accept", "reject"] if objection.outcome == "reject" else ["accept"]
+            objection = objection._replace(findings=objection.findings & statuses.isin(allowed))
+            if objection.findings.any():
+                statuses[objection.findings] = objection.outcome
+                reasons[objection.outcome].append(objection.sentence())
+
+        outcome: Outcome = next((outcome for outcome in reasons if reasons[outcome]), "accept")
+        return Verdict(outcome, reasons["reject"] + reasons["review"], statuses)
+
+    def _objections(self, table: pd.DataFrame) -> list[_Objection]:
+        sure = table.flagged & ~table.review
+        unexplained = table.open & ~table.flagged
+        objections = [_Objection("review", "An opening that may be designed", unexplained)]
+        breaches = {}
+        if self.max_length_mm is not None:
+            too_long = table.length_mm > self.max_length_mm
+            breaches[f"Longer than {self.max_length_mm:g} mm"] = too_long
+        if self.min_surface_distance_mm is not None:
+            too_near = table.surface_distance_mm < self.min_surface_distance_mm
+            breaches[f"Within {self.min_surface_distance_mm:g} mm of the surface"] = too_near
+        for cause, broken in breaches.items():
+            objections.append(_Objection("reject", cause, broken & sure))
+            objections.append(_Objection("review", f"{cause}, but not sure", broken & ~sure))
+
+        if not breaches and self.max_porosity_percent is None:
+            objections.append(_Objection("review", "No rule to judge by", table.kind.notna()))
+        elif self.max_length_mm is None:
+            cracks = table.kind == "crack"
+            objections.append(_Objection("review", "A crack, and no rule on length", cracks))
+        else:
+            objections.append(_Objection("review", "Cut by the scan, so may be longer", table.cut))
+        return objections
