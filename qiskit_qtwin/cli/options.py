@@ -59,9 +59,3 @@ def read_baseline(path: Path | None, fault_codes: str) -> "Table | float":
     table = read_table(path, fault_codes=listed_numbers(fault_codes))
     echo_warnings(table.notes)
     return table
-
-
-def check_not_an_input(output: Path, inputs: list[Path]) -> None:
-    """Refuse to overwrite a file that the command reads."""
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"The output {output} is also an input; choose another name.")

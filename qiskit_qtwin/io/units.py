@@ -8,7 +8,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -133,6 +133,11 @@ def _ratio_of(spelling: str) -> str | None:
     return None if unit is None else str(unit.dimensionality)
 
 
+def _size(unit: "pint.Unit") -> float:
+    """Return how many root units, such as metres or kelvins, a step of one ``unit`` is."""
+    return cast(float, _registry().get_root_units(unit)[0])
+
+
 def _between(source: str, target: str) -> Conversion | None:
     given = _parse(source)
     wanted = _parse(target)
@@ -145,7 +150,7 @@ def _between(source: str, target: str) -> Conversion | None:
         return None
     if given.dimensionless and len({_ratio_of(source), _ratio_of(target)} - {None}) > 1:
         return None
-    scale = registry.get_root_units(given)[0] / registry.get_root_units(wanted)[0]
+    scale = _size(given) / _size(wanted)
     try:
         offset = registry.Quantity(0.0, given).to(wanted).magnitude
         one = registry.Quantity(1.0, given).to(wanted).magnitude

@@ -128,7 +128,7 @@ class Tally:
         if self.empty:
             notes.append(f"{self.empty:,} rows have no reading at all; their outputs are NaN.")
         if self._unusual:
-            suspect = self._channels[self._suspects.argmax()]
+            suspect = self._channels[int(self._suspects.argmax())]
             blame = f" In {self._suspects.max():,} the suspect is {suspect}."
             notes.append(
                 f"{self._unusual:,} of {self.rows:,} readings are unlike the training data, "

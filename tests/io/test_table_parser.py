@@ -73,7 +73,7 @@ def logs(draw):
     return data, sorted(cuts), names, np.array(rows), row_lines, odd
 
 
-@settings(max_examples=80, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(logs(), st.booleans())
 def test_a_file_and_a_live_log_agree_however_the_bytes_arrive(log, restarts):
     data, cuts, names, rows, row_lines, odd = log

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..units import is_common_unit
 from .cells import is_comment, is_word
-from .columns import NameIndex, distinct_titles, is_label_name, named_column
+from .columns import Column, NameIndex, distinct_titles, is_label_name, named_column
 from .loggers import LABVIEW_UNITS
 from .text_layout import TextLayout
 
@@ -25,7 +25,8 @@ def under_names(names: list[str], layout: TextLayout) -> TextLayout:
     """Return the layout of the rows under a header with other names, or another order."""
     before = [*layout.measured, *layout.labels]
     index = NameIndex([column.name for column in before])
-    measured, labels = [], []
+    measured: list[Column] = []
+    labels: list[Column] = []
     for position, name in enumerate(names):
         found = index.find(name or "index")[:1]
         if not name and not found:

@@ -174,7 +174,8 @@ def _sort_columns(
     names = (header.names or []) + [""] * width
     units = header.units + [""] * width
     padded = [row + [""] * (width - len(row)) for row in rows]
-    measured, labels = [], []
+    measured: list[Column] = []
+    labels: list[Column] = []
     for position, cells in zip(range(width), zip(*padded, strict=False), strict=False):
         name = names[position]
         if not name and not any(cells):

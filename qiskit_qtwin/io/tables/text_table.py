@@ -199,7 +199,8 @@ class TableParser:
         first_line = self._lines_read + 1
         values, labels = plain.values[:count], [text[:count] for text in plain.labels]
         is_row, is_torn = np.ones(count, bool), np.zeros(count, bool)
-        remarks, faults = self._remarks_on_header(), {}
+        remarks = self._remarks_on_header()
+        faults: dict[int, str] = {}
         for index, line in odd.items():
             place = f"{self._source}, line {first_line + index}"
             is_row[index] = line.kind in ("row", "torn")
