@@ -112,7 +112,7 @@ class Tally:
         if assessed.unusual.any() and not self._unusual:
             self._first_unusual = self.rows + int(assessed.unusual.argmax()) + 1
         self._unusual += int(assessed.unusual.sum())
-        self.rows += len(empty)
+        self.rows += len(assessed.dead)
 
     def warnings(self) -> list[str]:
         """Return a sentence on each odd line and dead channel, and on empty and unusual rows."""
