@@ -81,6 +81,8 @@ def report_html(
         found=found,
         verdict=verdict,
         unit=ruler.unit,
+        # Enough decimals to tell one voxel from the next.
+        position_format=f"%.{max(math.ceil(-math.log10(ruler.spacing.min())), 0)}f",
         volume_unit="mm³" if spacing else "voxels",
         part_volume=found.part_volume_mm3 if spacing else found.part_voxels,
         longest=shown.length[table.flagged].max(),
