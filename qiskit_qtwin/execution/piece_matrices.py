@@ -93,6 +93,6 @@ class PieceMatrices:
             after = self._through(cut.widened(left), plain, order[::-1])
             by_piece = [after[index].T @ before[index] for index in order]
             pairs = zip(shifts.owners, shifted, strict=True)
-            return shifts.gradient(np.array([np.vdot(by_piece[i], matrix) for i, matrix in pairs]))
+            return shifts.gradient([np.vdot(by_piece[index], matrix) for index, matrix in pairs])
 
         return Task([measurement], finish)

@@ -15,10 +15,10 @@ _Rounds = Generator[SignedMeasurement, Iterator[np.ndarray], _Answer]
 """Yields each round's measurement, is sent its runs, and returns the answer."""
 
 
-def _as_task(rounds: _Rounds[object], planned: Sequence[Request], runs: object = None) -> Task:
+def _as_task(rounds: _Rounds[object], planned: Sequence[Request], runs: Iterator[np.ndarray] | None = None) -> Task:
     """``planned`` stands in for the cost of all the rounds that are left."""
     try:
-        measurement = rounds.send(runs)  # type: ignore[arg-type]
+        measurement = next(rounds) if runs is None else rounds.send(runs)
     except StopIteration as stop:
         answer = stop.value
         return Task([], lambda _: answer)
@@ -60,13 +60,14 @@ class PieceRows:
 
     def _sweep(
         self, amplitudes: np.ndarray, compiled: np.ndarray, stages: list[list[int]]
-    ) -> _Rounds[np.ndarray]:
+    ) -> _Rounds[dict[int, np.ndarray]]:
         """Send rows through the stages, in place; return what went into each piece."""
         cut = self._cut
-        shares = np.empty((len(compiled), len(amplitudes), cut.size))
+        shares: dict[int, np.ndarray] = {}
         for stage in stages:
-            shares[stage] = [cut.gathered(amplitudes, index) for index in stage]
-            outputs = yield from self._round(compiled[stage], shares[stage], cut.settings.row_shots)
+            inputs = np.array([cut.gathered(amplitudes, index) for index in stage])
+            shares.update(zip(stage, inputs, strict=True))
+            outputs = yield from self._round(compiled[stage], inputs, cut.settings.row_shots)
             for index, share in zip(stage, outputs, strict=True):
                 cut.scatter(amplitudes, index, share)
         return shares
@@ -110,8 +111,11 @@ class PieceRows:
             if not shifts:
                 return by_input, np.zeros_like(weights)
             before = yield from self._sweep(cut.widened(inputs[live]), compiled, cut.stages)
-            shifted = yield from self._round(shifts.compiled(), before[shifts.owners], shots)
-            return by_input, shifts.gradient((shifted * after[shifts.owners]).sum(axis=(1, 2)))
+            shares = np.array([before[index] for index in shifts.owners])
+            shifted = yield from self._round(shifts.compiled(), shares, shots)
+            pairs = zip(shifts.owners, shifted, strict=True)
+            losses = [np.vdot(after[index], outputs) for index, outputs in pairs]
+            return by_input, shifts.gradient(losses)
 
         planned = self._planned_sweep(cut.stages[::-1], rows)
         if shifts:

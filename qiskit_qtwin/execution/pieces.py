@@ -1,5 +1,6 @@
 """A layer cut into pieces that all run on one small circuit, side by side on the device."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
@@ -7,8 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from ..linalg import Layout
+from ..linalg.decomposition import layout_matrices
 from ..linalg.tomography import nearest_orthogonal
-from ..simulator.givens import orthogonal_matrix
 from ..transpiler.cutting import Piece, cut_layout
 from ..transpiler.isa import device_target
 from ..transpiler.placement import Lines
@@ -68,9 +69,12 @@ class CutLayer:
     def compiled(self, pieces: Sequence[Piece], angles: Sequence[np.ndarray]) -> np.ndarray:
         """Return what the brick must do to run each piece at its angles, shape (pieces, n, n)."""
         matrices = np.tile(np.eye(self.size), (len(pieces), 1, 1))
-        for matrix, piece, own in zip(matrices, pieces, angles, strict=True):
-            used = len(piece.qubits)
-            matrix[:used, :used] = orthogonal_matrix(piece.layout, own)
+        alike = defaultdict(list)  # A wide layer has thousands of pieces, but few shapes of them.
+        for index, piece in enumerate(pieces):
+            alike[piece.layout].append(index)
+        for layout, indices in alike.items():
+            stack = np.array([angles[index] for index in indices])
+            matrices[indices, : layout.num_qubits, : layout.num_qubits] = layout_matrices(layout, stack)
         return matrices
 
     def at(self, weights: np.ndarray) -> np.ndarray:
@@ -128,7 +132,7 @@ class PieceShifts:
         """Return what the brick must do in each shifted circuit."""
         return self._cut.compiled([self._cut.pieces[index] for index in self.owners], self._angles)
 
-    def gradient(self, losses: np.ndarray) -> np.ndarray:
+    def gradient(self, losses: Sequence[float]) -> np.ndarray:
         """Return the gradient by the layer's angles, from the loss of each shifted circuit."""
         gradient = np.zeros(self._cut.layout.num_gates)
         for index, factors, loss in zip(self.owners, self._factors, losses, strict=True):

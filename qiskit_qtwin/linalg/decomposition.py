@@ -1,4 +1,4 @@
-"""The angles of a layout that give a chosen orthogonal matrix."""
+"""The angles of a layout that give a chosen orthogonal matrix, and back."""
 
 import math
 from dataclasses import replace
@@ -69,6 +69,24 @@ def brick_angles(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     reflects = np.empty(len(matrices), bool)
     lowers = clear_as_bricks(np.array(matrices.mT, np.float64, order="C"), angles, reflects)
     return _in_layout_order(brick, lowers, angles), reflects
+
+
+def layout_matrices(layout: Layout, angles: np.ndarray) -> np.ndarray:
+    """Return a small layout's matrix for each of many sets of angles.
+
+    Args:
+        layout: The gates.
+        angles: Shape (count, gates).
+
+    Returns:
+        Shape (count, qubits, qubits).
+    """
+    matrices = np.tile(np.eye(layout.num_qubits), (len(angles), 1, 1))
+    matrices[:, 0, 0] = -1 if layout.reflect else 1
+    for pair, cosine, sine in zip(layout.pairs, np.cos(angles.T), np.sin(angles.T), strict=True):
+        rotations = np.moveaxis(np.array([[cosine, -sine], [sine, cosine]]), -1, 0)
+        matrices[:, pair] = rotations @ matrices[:, pair]
+    return matrices
 
 
 def _in_layout_order(layout: Layout, lowers: np.ndarray, angles: np.ndarray) -> np.ndarray:

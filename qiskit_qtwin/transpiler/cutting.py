@@ -77,7 +77,7 @@ def _cut(layout: Layout, max_qubits: int) -> tuple[Piece, ...]:
         reflection_is_due = reflection_is_due and not reflect
         stage = int(next_stage[qubits].max())
         next_stage[qubits] = stage + 1
-        own = Layout(len(qubits), len(qubits), pairs.reshape(-1, 2), reflect=reflect)
+        own = _small_layout(tuple(pairs.ravel().tolist()), reflect)
         pieces.append(Piece(qubits=qubits, layout=own, gates=gates, stage=stage))
     if reflection_is_due:
         no_gates = np.empty(0, int)
@@ -86,6 +86,12 @@ def _cut(layout: Layout, max_qubits: int) -> tuple[Piece, ...]:
     for piece in pieces:  # They are cached, and so shared among callers.
         piece.qubits.flags.writeable = piece.gates.flags.writeable = False
     return tuple(sorted(pieces, key=lambda piece: piece.stage))
+
+
+@lru_cache(maxsize=256)
+def _small_layout(ends: tuple[int, ...], reflect: bool) -> Layout:
+    width = max(ends) + 1
+    return Layout(width, width, np.reshape(ends, (-1, 2)), reflect=reflect)
 
 
 @dataclass

@@ -9,6 +9,8 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeLimaV2
 
 from qiskit_qtwin import BudgetError, nn, run_on
+from qiskit_qtwin.anomaly import AnomalyDetector
+from qiskit_qtwin.datasets import make_scans
 from qiskit_qtwin.linalg import Layout
 from qiskit_qtwin.primitives import SimulatorSampler
 from tests.oracles import assert_isa
@@ -79,6 +81,17 @@ def test_a_3x3x3_convolution_on_a_fake_heron_costs_the_same_for_any_volume(fez):
     assert run.shots == len(values) * shots < 100_000
     assert circuit.num_clbits >= 80
     assert_isa(circuit, fez.target)
+
+
+def test_a_whole_scan_takes_each_of_the_detectors_matrices_once(fez):
+    detector, sampler = AnomalyDetector.pretrained().set_params(samples=1), Recording(fez)
+    scan = np.tile(make_scans(1, side=48, defects=1)[0][0], (7, 1, 1))
+    with run_on(detector, sampler, measure="matrix") as run:
+        measured = detector.inspect(scan).probability
+    exact = detector.inspect(scan).probability
+    assert len(sampler.pubs) == len(detector.circuit_layers())
+    assert run.cost.qpu_seconds < 600
+    assert 0 < np.abs(measured - exact).mean() < 0.05
 
 
 def test_rows_are_cut_by_default_and_the_budget_covers_every_round(fez):
