@@ -15,7 +15,9 @@ _Rounds = Generator[SignedMeasurement, Iterator[np.ndarray], _Answer]
 """Yields each round's measurement, is sent its runs, and returns the answer."""
 
 
-def _as_task(rounds: _Rounds[object], planned: Sequence[Request], runs: Iterator[np.ndarray] | None = None) -> Task:
+def _as_task(
+    rounds: _Rounds[object], planned: Sequence[Request], runs: Iterator[np.ndarray] | None = None
+) -> Task:
     """``planned`` stands in for the cost of all the rounds that are left."""
     try:
         measurement = next(rounds) if runs is None else rounds.send(runs)

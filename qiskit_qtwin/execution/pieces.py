@@ -74,7 +74,9 @@ class CutLayer:
             alike[piece.layout].append(index)
         for layout, indices in alike.items():
             stack = np.array([angles[index] for index in indices])
-            matrices[indices, : layout.num_qubits, : layout.num_qubits] = layout_matrices(layout, stack)
+            matrices[indices, : layout.num_qubits, : layout.num_qubits] = layout_matrices(
+                layout, stack
+            )
         return matrices
 
     def at(self, weights: np.ndarray) -> np.ndarray:

@@ -11,11 +11,14 @@ from .spd import real_array
 
 
 def angles_from_matrix(matrix: ArrayLike, layout: str = "pyramid") -> tuple[Layout, np.ndarray]:
-    """The layout and angles whose matrix is ``matrix``. Determinant −1 sets ``Layout.reflect``.
+    """Return the layout and angles whose matrix is ``matrix``.
 
     Args:
         matrix: Shape (outputs, inputs), with orthonormal rows or columns.
         layout: ``"pyramid"``, or for a square matrix ``"brick"``, which is half as deep.
+
+    Returns:
+        The layout, with ``reflect`` set if the determinant is −1; and its angles, in radians.
 
     Raises:
         ValueError: If the matrix is not orthogonal, or the layout cannot reach every such matrix.

@@ -16,7 +16,11 @@ _LARGEST_FLOOR = 0.8
 
 
 def readout_flips(zeros: np.ndarray, ones: np.ndarray) -> np.ndarray:
-    """``flips`` from the bits of a circuit that prepared all 0, and of one that prepared all 1.
+    """Return each qubit's chances of misreading a 0 and a 1, shape (qubits, 2).
+
+    Args:
+        zeros: The bits of a circuit that prepared all 0, shape (shots, qubits).
+        ones: Those of one that prepared all 1.
 
     Raises:
         ValueError: If a qubit's readout is no better than a coin.
@@ -47,7 +51,16 @@ def _mean_over_shots(statistic: Callable[[np.ndarray], np.ndarray], bits: np.nda
 
 
 def parity_means(bits: np.ndarray, supports: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
-    """⟨Z…Z⟩ on the qubits that each row of ``supports`` marks, free of readout error."""
+    """Return ⟨Z…Z⟩ on several sets of qubits.
+
+    Args:
+        bits: Shape (…, shots, qubits).
+        supports: Booleans that mark each set's qubits, shape (sets, qubits).
+        flips: The readout errors to undo, if any.
+
+    Returns:
+        Shape (…, sets).
+    """
 
     def parities(outcomes: np.ndarray) -> np.ndarray:
         signs = 1 - 2 * _chance_of_one(outcomes, flips)
@@ -74,18 +87,33 @@ def _tallies(flips: np.ndarray | None, outcomes: np.ndarray) -> np.ndarray:
 def unary_tallies(
     bits: np.ndarray, flips: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The share of shots that excite only qubit j; and the shares of Hamming weight 0 to 3."""
+    """Return the share of shots that excite only qubit j, and the shares of Hamming weight 0 to 3.
+
+    Args:
+        bits: Shape (…, shots, qubits).
+        flips: The readout errors to undo, if any.
+
+    Returns:
+        Shapes (…, qubits) and (…, 4).
+    """
     means = _mean_over_shots(partial(_tallies, flips), bits)
     return means[..., :-4], means[..., -4:]
 
 
 def error_floor(sectors: np.ndarray, num_qubits: int) -> np.ndarray:
-    """The share of all shots that pass post-selection although an error scrambled them.
+    """Return the share of all shots that pass post-selection although an error scrambled them.
 
     It follows from the rejected shots. A depolarised gate holds the excitation with chance
     w = 2/n: it then scrambles a share 3w/4 within weight 1, and sends (1 − w)/4 to weight 3.
     Two separate flips end in weight 1 or 3 in the ratio 3n − 2 to (n − 1)(n − 2), and how often
     they happen follows from the single flips in weights 0 and 2.
+
+    Args:
+        sectors: The shares of Hamming weight 0 to 3, shape (…, 4).
+        num_qubits: The number n of measured qubits.
+
+    Returns:
+        Shape (…).
     """
     n = num_qubits
     empty, kept, double, triple = np.moveaxis(sectors.clip(min=0), -1, 0)
@@ -131,17 +159,24 @@ def weight_probabilities(
 def signed_amplitudes(
     squares: np.ndarray, square_error: np.ndarray, linear: np.ndarray, linear_error: np.ndarray
 ) -> np.ndarray:
-    """The best estimate of y from estimates of y², and of ηy for an unknown damping η.
+    """Return the best estimate of y from estimates of y², and of ηy for an unknown damping η.
 
-    The errors are standard deviations. Squares pin down the large entries; the linear estimate
-    gives the signs, and the entries so small that their squares drown in noise.
+    Squares pin down the large entries. The linear estimate gives the signs, and the entries so
+    small that their squares drown in noise.
+
+    Args:
+        squares: Estimates of y², shape (…, outputs), as are the other arguments and the result.
+        square_error: Their standard deviations.
+        linear: Estimates of ηy.
+        linear_error: Their standard deviations.
     """
     sizes = np.sqrt(squares.clip(min=0))
     size_variance = square_error**2 / (4 * np.maximum(squares, square_error))
     # Shrunk towards ½, in case the outputs are too small to show it.
     prior = 10 * np.median(linear_error, axis=-1) ** 2
     damping = ((np.abs(linear) * sizes).sum(-1) + prior / 2) / ((sizes**2).sum(-1) + prior)
-    guess, guess_variance = linear / damping[..., None], (linear_error / damping[..., None]) ** 2
+    guess = linear / damping[..., None]
+    guess_variance = (linear_error / damping[..., None]) ** 2
     variance = size_variance + guess_variance
     signed = sizes * np.tanh(sizes * guess / variance)
     return (signed * guess_variance + guess * size_variance) / variance

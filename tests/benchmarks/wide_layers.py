@@ -1,6 +1,6 @@
 """Layers too wide for one circuit, on Aer and on fake backends.
 
-python -m tests.benchmarks.wide_layers [convolution] [pieces] [cost] [detector] [simulation]
+python -m tests.benchmarks.wide_layers [convolution pieces widths cost detector simulation]
 """
 
 import sys
@@ -54,11 +54,27 @@ def pieces():
             print_overlaps([measure, qubits], *found)
 
 
+@torch.no_grad()
+def widths():
+    backend = FakeFez()
+    print_header("Inputs", "Angles", "Overlap", "QPU s", "At 8,192 shots", "QPU s")
+    for width in (108, 216, 432):
+        torch.manual_seed(0)
+        layer, cells = nn.OrthoLinear(width, 16), []
+        for shots in (None, 8192):
+            with run_on(layer, backend, shots, measure="matrix", seed=0) as run:
+                measured = layer.matrix()
+            overlap = torch.cosine_similarity(measured.ravel(), layer.matrix().ravel(), 0) ** 2
+            cells += [f"{overlap:.3f}", f"{run.cost.qpu_seconds:.0f}"]
+        print_row(width, f"{layer.weight.numel():,}", *cells)
+
+
 def cost():
     (volume,), _ = make_scans(1)
     print_header("Backend", "Sets of weights", "Angles", "Cost")
     for device in (FakeFez, FakeMiami):
-        for model in (AnomalyDetector.pretrained().set_params(samples=1), AnomalyDetector.pretrained()):
+        default = AnomalyDetector.pretrained()
+        for model in (AnomalyDetector.pretrained().set_params(samples=1), default):
             with run_on(model, device(), measure="matrix", dry_run=True) as plan:
                 model.inspect(volume)
             angles = sum(layer.weight.numel() for layer in model.circuit_layers())
@@ -98,6 +114,6 @@ def simulation():
 
 
 if __name__ == "__main__":
-    for part in (convolution, pieces, cost, detector, simulation):
+    for part in (convolution, pieces, widths, cost, detector, simulation):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

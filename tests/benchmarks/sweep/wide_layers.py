@@ -1,7 +1,11 @@
 """Layers too wide for one circuit."""
 
+import torch
+
+from qiskit_qtwin import nn, run_on
 from qiskit_qtwin.linalg import Layout
 from qiskit_qtwin.transpiler import cut_layout, cutting
+from tests.benchmarks.sweep.backends import fez
 from tests.benchmarks.sweep.cases import case
 
 
@@ -14,3 +18,14 @@ def _(width):
         return cut_layout(layout)
 
     return cut
+
+
+@case("`run_on` FakeFez, the matrix of a pyramid to 8 outputs, inputs", 27, 216)
+def _(width):
+    layer = nn.OrthoLinear(width, 8)
+
+    def measure():
+        with torch.no_grad(), run_on(layer, fez(), measure="matrix"):
+            return layer.matrix()
+
+    return measure
