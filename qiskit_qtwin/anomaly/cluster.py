@@ -4,10 +4,13 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
+from .blocks import Box
+from .segmentation.slabs import Scan
 from .tiles import TileResult
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 WORKERLESS_SECONDS = 60.0
 """How long a cluster may be without workers, which is time enough to start or restart some."""
 _POLL_SECONDS = 0.5
+Result = TypeVar("Result")
 
 
 class Job(NamedTuple):
@@ -25,7 +29,7 @@ class Job(NamedTuple):
     voxels: np.ndarray
 
 
-def _result(client: "Client", future: "Future") -> TileResult:
+def _result(client: "Client", future: "Future[Result]") -> Result:
     from distributed import wait
 
     last_seen = time.monotonic()
@@ -42,6 +46,24 @@ def _result(client: "Client", future: "Future") -> TileResult:
                 ) from None
         else:
             return future.result()
+
+
+@dataclass(frozen=True)
+class _ComputedOnCluster:
+    array: Scan
+    client: "Client"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    def __getitem__(self, box: Box) -> np.ndarray:
+        return _result(self.client, self.client.compute(self.array[box]))
+
+
+def readable(scan: Scan, client: "Client | None") -> Scan:
+    """Return a scan to slice here. A Dask array alone would wait for ever for lost workers."""
+    return _ComputedOnCluster(scan, client) if client and hasattr(scan, "dask") else scan
 
 
 def run_jobs(jobs: Iterable[Job | TileResult], client: "Client | None") -> Iterator[TileResult]:

@@ -22,7 +22,7 @@ from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
 from .calibration import Calibration
-from .cluster import current_client
+from .cluster import current_client, readable
 from .examples import Examples
 from .fitting import METHODS, build_posterior, train_posterior
 from .grey import measure_grey
@@ -227,7 +227,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             client = current_client()
         with progress_bars(self.verbose) as stages:
             pipeline = Pipeline(
-                scorer=self.scorer(scan),
+                scorer=self.scorer(readable(scan, client)),
                 scan=scan,
                 geometry=geometry,
                 region=region,

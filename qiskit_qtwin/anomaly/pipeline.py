@@ -16,7 +16,7 @@ from ..io.output_folder import output_folder
 from ..io.volumes import Geometry, Volume, create_nrrd
 from ..nn.training import Progress
 from .blocks import Box, grid_box, grid_shape
-from .cluster import Job, run_jobs
+from .cluster import Job, readable, run_jobs
 from .defects import LISTED, DefectCollector
 from .inspection import HIGHEST_SCORE, LABELS, SCORES, Inspection, labels_on_disk, scores_on_disk
 from .saved_tiles import SavedTiles
@@ -91,7 +91,8 @@ class Pipeline:
 
     def _inspect(self, folder: Path | None, saved: SavedTiles | None) -> Inspection:
         shape, threshold = tuple(self.scan.shape), self.scorer.threshold
-        part = segment_part(self.scan, self.region)
+        region = None if self.region is None else readable(self.region, self.client)
+        part = segment_part(readable(self.scan, self.client), region)
         tiling = Tiling(shape)
         collector = DefectCollector(part, self.geometry, min(LISTED, threshold), tiling.tile_at)
         if saved:

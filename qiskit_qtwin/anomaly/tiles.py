@@ -1,6 +1,7 @@
 """Scoring a scan one tile at a time, so that it need not fit in memory."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from .blocks import BLOCK, Box, by_block, grid_shape
 from .defects import LISTED, VOXEL, find_candidates
 from .scoring import REACH, Scorer
+from .segmentation.bitmask import BitMask
 from .segmentation.crop import WHOLE, Crop
 
 SIDE = 192
@@ -91,7 +93,10 @@ def inspect_tile(voxels: np.ndarray, *, scorer: Scorer, crop: Crop, tile: Tile) 
     probability, uncertainty = scorer.score(
         voxels, crop.in_noise_units(residual, inspected), inspected
     )
-    if scorer.voids_are_defects and crop.voids.any():
+    if not scorer.voids_are_defects:
+        none = BitMask.empty(inspected.shape)
+        crop = replace(crop, voids=none, doubtful=none)
+    if crop.voids.any():
         np.copyto(probability, 1, where=crop.voids[WHOLE])
     candidates = find_candidates(
         crop,

@@ -16,6 +16,7 @@ _FLAT = 2.0  # A crack's width over its thickness, as blurred.
 _FLAT_IF_CUT = 3.5  # The cap that a face of the scan cuts off a round pore is flat too.
 # Width over mean thickness, which also tells a bent sheet: 3.1 for a tube and 4.7 for a ball.
 _SHEET = 12.0
+_SLIT = 0.25
 # The outermost voxels' centres fall short of a defect's two ends by about this much in all.
 _ENDS = 0.4
 _BOX = [f"{axis}_{end}" for axis in "zyx" for end in ("start", "stop")]
@@ -27,11 +28,23 @@ def unit_metric(geometry: Geometry) -> np.ndarray:
     return np.eye(3) if volume is None else np.array(geometry.steps, float) / np.cbrt(volume)
 
 
-def _kinds(rows: np.recarray, is_cut: np.ndarray) -> np.ndarray:
+def _share_at_surface(
+    outlines: np.ndarray, starts: np.ndarray, part: Part, distances: np.ndarray
+) -> np.ndarray:
+    """Return the share of each defect's outline that touches the outside air."""
+    if not (distances < part.rim).any():
+        return np.zeros(len(distances))
+    touching = part.surface.dilated(1).at(outlines)
+    return np.add.reduceat(touching, starts[:-1], dtype=int) / np.diff(starts)
+
+
+def _kinds(rows: np.recarray, is_cut: np.ndarray, share_at_surface: np.ndarray) -> np.ndarray:
     is_flat = rows.middle_spread > np.where(is_cut, _FLAT_IF_CUT, _FLAT) * rows.least_spread
     thickness = 2 * rows.core_voxels / rows.area
     is_sheet = rows.core_voxels > _SHEET * thickness**2 * (rows.chord + 1)
-    return np.select([rows.bright, is_flat | is_sheet], ["inclusion", "crack"], "pore")
+    # In a thin wall a crack is no deeper than it is wide, but it is open along its length.
+    is_slit = (share_at_surface > _SLIT) & (rows.most_spread > _FLAT_IF_CUT * rows.least_spread)
+    return np.select([rows.bright, is_flat | is_sheet | is_slit], ["inclusion", "crack"], "pore")
 
 
 def defect_table(
@@ -50,7 +63,8 @@ def defect_table(
     starts = np.r_[0, rows.outline_points.cumsum()].astype(np.int64)
     boxes = np.column_stack([rows[name] for name in _BOX])
     is_cut = (boxes[:, ::2] == 0).any(axis=1) | (boxes[:, 1::2] == part.shape).any(axis=1)
-    kinds = _kinds(rows, is_cut)
+    to_surface = surface_distances(outlines, starts, part.surface, metric)
+    kinds = _kinds(rows, is_cut, _share_at_surface(outlines, starts, part, to_surface))
 
     volume = defect_volumes(rows, part.levels.blur, part.levels.shows_air)
     diameter = np.cbrt(6 * volume / np.pi)
@@ -62,7 +76,6 @@ def defect_table(
     enclosed = np.where(kinds == "crack", np.minimum(volume, core), core)
     sphericity = np.minimum(np.cbrt(36 * np.pi * enclosed**2) / rows.area, 1)
 
-    to_surface = surface_distances(outlines, starts, part.surface, metric)
     # A crack that is seen up to the rim, where nothing thin can be seen, goes on through it.
     reach = np.where(kinds == "crack", part.rim + 0.5, 1.5) * np.linalg.norm(metric, axis=1).max()
     is_open = to_surface <= reach

@@ -10,32 +10,38 @@ import numpy as np
 from scipy import stats
 
 _SMOOTHING_VARIANCE = 0.5  # Of the (1, 2, 1)/4 filter under which outlines are drawn.
-_RESOLVED = 1.7  # The outline of a point has a radius of 1.18 σ.
+_SOFTNESS = 0.4
+_RESOLVED = 21.0  # In units of σ³; the outline of a point holds 7.
 _FILLED = 0.85  # A plateau under this share of the air's contrast is not empty.
 _FAINT = 0.6  # So is a smaller pore, if its deficit would empty less than this share of it.
 
 
+def soft_outline(share_of_peak: np.ndarray) -> np.ndarray:
+    """Return how much of a voxel counts as within half the peak; whole voxels count in jumps."""
+    return np.clip(0.5 + (share_of_peak - 0.5) / _SOFTNESS, 0, 1)
+
+
 @cache
-def _ball_outlines() -> tuple[np.ndarray, np.ndarray]:
-    """Return radii of balls, and those at which they have half their peak after a blur of σ = 1."""
+def _blurred_balls() -> tuple[np.ndarray, np.ndarray]:
+    """Return volumes of balls, and those within their soft outlines after a blur of σ = 1."""
     radii = np.geomspace(0.8, 12, 24)[:, None]
-    distances = np.linspace(0.6, 1.6, 24) * np.maximum(radii, 1.2)
+    distances = np.linspace(0.01, 16, 800)
     inner, outer = radii - distances, radii + distances
     profiles = stats.norm.cdf(inner) - stats.norm.sf(outer)
     profiles -= (stats.norm.pdf(inner) - stats.norm.pdf(outer)) / distances
-    profiles /= stats.chi.cdf(radii, 3)
-    outlines = [np.interp(-0.5, -row, at) for row, at in zip(profiles, distances, strict=True)]
-    return radii[:, 0], np.array(outlines)
+    shells = 4 * np.pi * distances**2 * soft_outline(profiles / profiles[:, :1])
+    return 4 / 3 * np.pi * radii[:, 0] ** 3, np.trapezoid(shells, distances)
 
 
-def _deblurred(core_voxels: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the volume of the ball whose outline at half its peak holds this many voxels.
+def _deblurred(soft_voxels: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the volume of the ball whose soft outline holds this many voxels.
 
     The second result says whether the outline is clearly wider than that of a point.
     """
-    radii, outlines = _ball_outlines()
-    seen = np.cbrt(3 * core_voxels / (4 * np.pi)) / np.sqrt(blur**2 + _SMOOTHING_VARIANCE)
-    return core_voxels * np.interp(seen, outlines, radii / outlines) ** 3, seen > _RESOLVED
+    volumes, outlines = _blurred_balls()
+    soft_voxels = np.maximum(soft_voxels, 1)
+    seen = soft_voxels / (blur**2 + _SMOOTHING_VARIANCE) ** 1.5
+    return soft_voxels * np.interp(seen, outlines, volumes / outlines), seen > _RESOLVED
 
 
 def defect_volumes(measured: np.recarray, blur: float, shows_air: bool) -> np.ndarray:
@@ -52,7 +58,7 @@ def defect_volumes(measured: np.recarray, blur: float, shows_air: bool) -> np.nd
     deficit, plateau, contrast = measured.deficit, measured.plateau, measured.contrast
     dark = ~measured.bright
     has_plateau = plateau > 0
-    by_outline, is_resolved = _deblurred(measured.core_voxels, blur)
+    by_outline, is_resolved = _deblurred(measured.soft_voxels, blur)
     by_own_contrast = np.where(has_plateau, deficit / np.where(has_plateau, plateau, 1), by_outline)
     if not shows_air:
         if (dark & has_plateau).any():

@@ -32,7 +32,7 @@ class GreyLevels(NamedTuple):
     Attributes:
         offset: A grey value of the scan.
         dark: The level of air, or the darkest spot of a scan that shows no air.
-        bright: The level of the densest material.
+        materials: The level of each material, lightest first.
         shows_air: Whether ``dark`` is air.
         padding: The value of voxels that were not reconstructed, or NaN.
         blur: The standard deviation of the point spread, in voxels.
@@ -40,7 +40,7 @@ class GreyLevels(NamedTuple):
 
     offset: float
     dark: float
-    bright: float
+    materials: tuple[float, ...]
     shows_air: bool
     padding: float
     blur: float

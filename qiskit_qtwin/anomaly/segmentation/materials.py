@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from .bitmask import BitMask
 from .components import Components
-from .slabs import Scan, as_grey, slabs_of, smoothed
-from .survey import Survey
+from .crop import GreyLevels
+from .slabs import Scan, as_grey, read_slabs, smoothed
+from .survey import Survey, measure_blur
 
 LARGEST_INCLUSION = 32
 """In voxels. A longer body of another density is a material of the part."""
@@ -21,7 +21,7 @@ class Phases(NamedTuple):
     """A thresholded scan.
 
     Attributes:
-        above: For each phase but the darkest, the voxels nearer to it or to a brighter one.
+        above: For some phases, darkest first, the voxels nearer to it or to a brighter one.
         padding: The voxels that hold the padding value or are not finite.
         not_finite: The voxels that are not finite.
     """
@@ -31,15 +31,15 @@ class Phases(NamedTuple):
     not_finite: BitMask
 
 
-def threshold_phases(scan: Scan, survey: Survey, levels: np.ndarray) -> Phases:
+def _threshold(scan: Scan, survey: Survey, levels: np.ndarray) -> Phases:
     """Read a scan once, and cut it halfway between each two of the ``levels``."""
     thresholds = ((levels[1:] + levels[:-1]) / 2).astype(np.float32)
     is_noisy = np.diff(levels) < _CLEAR_STEP * survey.noise
     above = [BitMask.empty(scan.shape) for _ in thresholds]
     padding, not_finite = BitMask.empty(scan.shape), BitMask.empty(scan.shape)
-    for slices, *sides in slabs_of(scan.shape):
+    for (slices, _, _), voxels in read_slabs(scan, margin=1):
         start = max(slices.start - 1, 0)
-        grey = as_grey(scan[slice(start, slices.stop + 1), *sides], survey.offset)
+        grey = as_grey(voxels, survey.offset)
         own = slice(slices.start - start, slices.stop - start)
         missing = ~np.isfinite(grey)
         if missing.any():
@@ -60,62 +60,79 @@ def threshold_phases(scan: Scan, survey: Survey, levels: np.ndarray) -> Phases:
     return Phases(above, padding, not_finite)
 
 
-def large_bodies(mask: BitMask) -> BitMask:
+def _large_bodies(mask: BitMask) -> BitMask:
     """Return the components of a mask that are too large to be pores or inclusions."""
     bodies = Components(mask, diagonal=True)
     longest = min(LARGEST_INCLUSION, max(mask.shape) // 2)
     return bodies.mask(bodies.extents.max(axis=1) > longest)
 
 
-def real_phases(above: list[BitMask], blur: float) -> list[bool]:
+def _skin_depth(blur: float) -> float:
+    """Return how deep a dense material's blurred surface passes through a lighter one's level."""
+    return max(2.0, 2.2 * blur)
+
+
+def _real_phases(above: list[BitMask], blur: float) -> list[bool]:
     """Return whether each phase above the darkest forms a large body of its own.
 
     The others are the levels of inclusions, of filled pores and of the middles of thin cracks.
     """
     real, denser = [], None
     for mask in reversed(above):
-        bulk = mask if denser is None else (mask - _with_skin(denser, blur)).eroded(1)
-        real.append(large_bodies(bulk).any())
+        bulk = mask if denser is None else (mask - denser.dilated(_skin_depth(blur))).eroded(1)
+        real.append(_large_bodies(bulk).any())
         if real[-1]:
             denser = mask
     return real[::-1]
 
 
-def _with_skin(dense: BitMask, blur: float) -> BitMask:
-    return dense.dilated(_skin_depth(blur))
+def _shows_air(survey: Survey, above: list[BitMask], region: BitMask | None) -> bool:
+    """Tell whether the darkest phase is air, and not a material with denser things in it."""
+    if not above or survey.has_darker:
+        return False
+    return region is None or (region & above[0]).count() > 0.01 * region.count()
 
 
-def _skin_depth(blur: float) -> float:
-    return max(2.0, 2.2 * blur)
+def find_phases(scan: Scan, survey: Survey, region: BitMask | None) -> tuple[Phases, GreyLevels]:
+    """Threshold a scan into air and materials. ``Phases.above`` has a mask for each material."""
+    above, padding, not_finite = _threshold(scan, survey, survey.levels)
+    blur = measure_blur(survey, survey.levels.tolist())
+    levels = survey.levels[[True, *_real_phases(above, blur)]].tolist()
+    if len(levels) < len(survey.levels):
+        del above, padding, not_finite
+        above, padding, not_finite = _threshold(scan, survey, np.array(levels))
+        blur = measure_blur(survey, levels)
+    shows_air = _shows_air(survey, above, region)
+    grey = GreyLevels(
+        offset=survey.offset,
+        dark=levels[0] if shows_air else survey.darkest,
+        materials=tuple(levels[1:] if shows_air else levels),
+        shows_air=shows_air,
+        padding=survey.padding,
+        blur=blur,
+    )
+    return Phases(above if shows_air else [~padding, *above], padding, not_finite), grey
 
 
-def rim_width(step: float, unit: float, blur: float) -> float:
-    """Return how many voxels from a step of grey its blur stays above twice the noise ``unit``."""
-    tail = min(2 * unit / step, 0.2)
-    return max(2.0, 0.4 - blur * float(special.ndtri(tail)))
-
-
-def solid_voxels(above: list[BitMask], blur: float) -> BitMask:
+def solid_voxels(above: list[BitMask], levels: GreyLevels) -> BitMask:
     """Return the voxels of any material, given those at or above each one, lightest first.
 
-    The blurred surface of a dense material passes through the level of a light one. That skin is
-    no material: left in, it would close narrow cracks and bores.
+    The skin of a dense material is no light one: left in, it would close narrow cracks and bores.
     """
+    if not levels.shows_air:
+        return above[0]
+    skin = _skin_depth(levels.blur)
     solid = above[-1]
     for lighter in reversed(above[:-1]):
-        bulk = lighter - _with_skin(solid, blur)
-        solid |= bulk.dilated(_skin_depth(blur) + 1.5) & lighter
+        solid |= (lighter - solid.dilated(skin)).dilated(skin + 1.5) & lighter
     return solid
 
 
 def dense_zone(dense: BitMask, part: BitMask, voids: BitMask) -> BitMask:
     """Return where a denser material lies, with its own pores and cracks but no inclusions."""
-    zone = large_bodies(dense)
-    if not zone.any():
-        return zone
+    zone = _large_bodies(dense)
     zone = (zone | (voids & zone.dilated(3))).dilated(2.5).eroded(2.5)
     holes = Components(part - zone)
-    is_defect = (holes.extents.max(axis=1) <= LARGEST_INCLUSION) | (
-        holes.overlap(voids) > holes.sizes / 2
-    )
+    is_small = holes.extents.max(axis=1) <= LARGEST_INCLUSION
+    is_defect = is_small | (holes.overlap(voids) > holes.sizes / 2)
     return (zone | holes.mask(is_defect & (holes.contact(zone) > 0))) & part

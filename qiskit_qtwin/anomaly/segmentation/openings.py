@@ -14,7 +14,10 @@ from .components import Components
 from .pockets import Pockets, is_corner_pore
 
 _SMALL_BALL = 2.9  # It enters no gap up to 4 voxels wide, and every gap from 6.
+# Larger balls are built up from these, which is quicker: their radii are 5, 8 and 12.
+_BALL_STEPS = (5.0, 3.0, 4.0)
 _LARGE_BALL = 8.0
+_VENTED = 0.15  # The openness up to which a cavity is more closed than open.
 _NARROWEST_BORE = 4.0
 _NARROWEST_BLIND_BORE = 4.5
 _NARROWEST_SLOT = 4.6
@@ -48,10 +51,13 @@ def _first_match(rules: list[tuple[np.ndarray, _Is]], otherwise: _Is) -> np.ndar
     return np.select([rule for rule, _ in rules], [verdict for _, verdict in rules], otherwise)
 
 
-def _swept(centres: BitMask, radius: float, air: BitMask, narrow: BitMask) -> BitMask:
+def _with_crumbs(swept: BitMask, air: BitMask, narrow: BitMask) -> BitMask:
     """Return the air that a ball sweeps, with the crumbs that it leaves in the voxels' steps."""
-    swept = centres.dilated(radius)
     return swept | ((swept.dilated(1) & air) - narrow)
+
+
+def _reach_a_face(bodies: Components) -> np.ndarray:
+    return bodies.face_areas.any(axis=(1, 2))
 
 
 def _centres_outside(air: BitMask, padding: BitMask) -> BitMask:
@@ -103,9 +109,9 @@ def _judge_narrow(pockets: Pockets, vast: float) -> np.ndarray:
 def _judge_wide(pockets: Pockets, vast: float) -> np.ndarray:
     """Judge what only the large ball leaves: pits, wide cracks and voids with a wide vent."""
     is_blind = (pockets.entrances == 1) & (pockets.is_deep | pockets.is_compact)
-    is_vented = pockets.is_necked & ((pockets.openness < 0.15) | pockets.is_round)
+    is_vented = pockets.is_necked & ((pockets.openness < _VENTED) | pockets.is_round)
     rules = [
-        (~is_blind | pockets.is_drilled | pockets.components.spans_scan, _Is.OUTSIDE),
+        (~is_blind | pockets.is_drilled, _Is.OUTSIDE),
         (is_vented & (pockets.is_tube | pockets.is_flat | (pockets.volume > vast)), _Is.DOUBTFUL),
         (is_vented, _Is.VOID),
         (pockets.is_compact & ~pockets.is_cut, _Is.DOUBTFUL),  # A pit.
@@ -119,25 +125,15 @@ def _with_verdicts(air: Air, pockets: Components, verdicts: np.ndarray) -> Air:
     return Air(air.outside - voids - doubtful, air.voids | voids, air.doubtful | doubtful)
 
 
-def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
-    """Split the air of a scan into what is outside the part, what is a defect and what may be.
-
-    Args:
-        solid: The material.
-        padding: The voxels that were not reconstructed.
-        smallest: Pockets of fewer voxels may be noise. Closed ones count as material, in which
-            the network may yet find them.
-    """
+def _find_narrow(solid: BitMask, padding: BitMask, narrow: BitMask, smallest: float) -> Air:
+    """Classify the air that the small ball does not reach."""
     air = Air(~solid, BitMask.empty(solid.shape), BitMask.empty(solid.shape))
-    if not air.outside.any():
-        return air
     vast = _VAST * solid.count()
-    narrow = solid.bridged(3)
-
-    reached = _swept(_centres_outside(air.outside, padding), _SMALL_BALL, air.outside, narrow)
+    reached = _centres_outside(air.outside, padding).dilated(_SMALL_BALL)
+    reached = _with_crumbs(reached, air.outside, narrow)
     left = Components(air.outside - reached)
     has_mouth = left.contact(reached) > 0
-    is_closed = ~has_mouth & ~left.face_areas.any(axis=(1, 2))
+    is_closed = ~has_mouth & ~_reach_a_face(left)
     is_large = left.sizes >= smallest
     air = air._replace(outside=air.outside - left.mask(~is_large & ~has_mouth))
     rules = [(~is_large | ~is_closed, _Is.OUTSIDE), (left.sizes > vast, _Is.DOUBTFUL)]
@@ -150,14 +146,60 @@ def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
     if (to_judge := is_large & ~is_closed).any():
         pockets = Pockets(left.mask(to_judge), reached, solid)
         air = _with_verdicts(air, pockets.components, _judge_narrow(pockets, vast))
+    return air
 
-    centres = Components(air.outside.eroded(_LARGE_BALL), diagonal=True)
-    reached = centres.mask(centres.face_areas.any(axis=(1, 2)))
-    reached = _swept(reached, _LARGE_BALL, air.outside, narrow)
+
+def _find_wide(air: Air, solid: BitMask, narrow: BitMask, smallest: float) -> Air:
+    """Classify what the large ball does not reach of the air that is left."""
+    first, second, _ = _BALL_STEPS
+    centres = Components(air.outside.eroded(first).eroded(second), diagonal=True)
+    reached = centres.mask(_reach_a_face(centres)).dilated(second).dilated(first)
+    reached = _with_crumbs(reached, air.outside, narrow)
     left = Components(air.outside - reached)
     mouth = left.contact(reached)
     is_sheltered = (mouth > 0) & (mouth < _OPENNESS_OF_AN_EDGE * left.contact(solid))
-    if (to_judge := is_sheltered & (left.sizes >= max(_SMALLEST_PIT, smallest))).any():
-        pockets = Pockets(left.mask(to_judge), reached, solid)
-        air = _with_verdicts(air, pockets.components, _judge_wide(pockets, vast))
+    to_judge = is_sheltered & (left.sizes >= max(_SMALLEST_PIT, smallest)) & ~left.spans_scan
+    if not to_judge.any():
+        return air
+    pockets = Pockets(left.mask(to_judge), reached, solid)
+    return _with_verdicts(air, pockets.components, _judge_wide(pockets, _VAST * solid.count()))
+
+
+def _find_chambers(air: Air, solid: BitMask) -> Air:
+    """Classify the chambers that hold a ball which cannot leave, whatever their vent leads to."""
+    centres = air.outside
+    for radius, step in zip(np.cumsum(_BALL_STEPS), _BALL_STEPS, strict=True):
+        centres = centres.eroded(step)
+        bodies = Components(centres, diagonal=True)
+        if _reach_a_face(bodies).all():
+            continue
+        beyond = Components(air.outside - bodies.mask(~_reach_a_face(bodies)).dilated(radius + 1))
+        rest = beyond.mask(_reach_a_face(beyond))
+        chambers = Components(air.outside - rest)
+        if (is_vented := chambers.contact(rest) < _VENTED * chambers.contact(solid)).any():
+            pockets = Pockets(chambers.mask(is_vented), rest, solid)
+            rules = [
+                (~pockets.is_necked | pockets.is_tube | (pockets.entrances > 2), _Is.OUTSIDE),
+                ((pockets.entrances > 1) | (pockets.volume > _VAST * solid.count()), _Is.DOUBTFUL),
+            ]
+            air = _with_verdicts(air, pockets.components, _first_match(rules, otherwise=_Is.VOID))
+            centres &= air.outside
     return air
+
+
+def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
+    """Split the air of a scan into what is outside the part, what is a defect and what may be.
+
+    Args:
+        solid: The material.
+        padding: The voxels that were not reconstructed.
+        smallest: Pockets of fewer voxels may be noise. Closed ones count as material, in which
+            the network may yet find them.
+    """
+    if not (~solid).any():
+        none = BitMask.empty(solid.shape)
+        return Air(outside=none, voids=none, doubtful=none)
+    narrow = solid.bridged(3)
+    air = _find_wide(_find_narrow(solid, padding, narrow, smallest), solid, narrow, smallest)
+    del narrow
+    return _find_chambers(air, solid)

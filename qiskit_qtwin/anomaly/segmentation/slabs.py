@@ -9,6 +9,8 @@ from ...linalg.jit import kernel
 from ..blocks import Box
 
 _SLAB_VOXELS = 1 << 22
+# A chunked file or a Dask array makes a whole chunk for any slice of it, so more is read at once.
+_READ_VOXELS = 1 << 26
 # Cubes of 3 and cells of 4 voxels must not straddle two slabs.
 _SLAB_MULTIPLE = 12
 
@@ -28,6 +30,18 @@ def slabs_of(shape: tuple[int, ...]) -> Iterator[Box]:
     step = max(_SLAB_VOXELS // (shape[1] * shape[2] * _SLAB_MULTIPLE), 1) * _SLAB_MULTIPLE
     for start in range(0, shape[0], step):
         yield slice(start, min(start + step, shape[0])), slice(0, shape[1]), slice(0, shape[2])
+
+
+def read_slabs(scan: Scan, margin: int = 0) -> Iterator[tuple[Box, np.ndarray]]:
+    """Yield each box of ``slabs_of``, and its voxels with up to ``margin`` slices either side."""
+    depth, height, width = scan.shape
+    first, last = 0, 0
+    for box in slabs_of(scan.shape):
+        start, stop = max(box[0].start - margin, 0), min(box[0].stop + margin, depth)
+        if stop > last:
+            first, last = start, max(stop, min(start + _READ_VOXELS // (height * width), depth))
+            held = np.asarray(scan[slice(first, last), *box[1:]])
+        yield box, held[start - first : stop - first]
 
 
 def as_grey(voxels: np.ndarray, offset: float) -> np.ndarray:

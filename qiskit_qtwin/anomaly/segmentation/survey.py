@@ -7,13 +7,16 @@ import numpy as np
 from scipy import ndimage, signal, special
 
 from ...linalg.jit import kernel
-from .slabs import Scan, as_grey, slabs_of
+from .slabs import Scan, as_grey, read_slabs
 
+_VOXELS_TO_A_CUBE = 40
+_FEWEST_SAMPLED = 2000
 _MOST_CUBES = 200_000
 _DARKEST_KEPT = 32
 _BINS = 1024
 _MOST_PHASES = 5
 _FEWEST_CUBES = 4
+_DEEPEST_STREAK = 0.12  # Streaks darken the air by up to this share of the part's contrast.
 USUAL_BLUR = 0.8
 """In voxels, for a scan with no surface to measure it on."""
 
@@ -107,19 +110,18 @@ def _offset_and_fill(scan: Scan) -> tuple[float, float]:
 
 def _sample(scan: Scan, offset: float, fill: float) -> tuple[np.ndarray, np.ndarray]:
     """Return cubes from random places, and the means of the darkest cubes of the whole scan."""
-    rng = np.random.default_rng(0)
-    share = min(1 / 40, _MOST_CUBES / np.prod(scan.shape, dtype=float))
-    cubes, darkest = [np.empty((0, _COLUMNS))], np.empty(0)
-    for box in slabs_of(scan.shape):
-        grey = as_grey(scan[box], offset)
-        if min(grey.shape) < 3:
-            continue
-        inner = np.subtract(grey.shape, 2)
-        places = np.sort(rng.integers(inner.prod(), size=max(int(share * grey.size), 500)))
-        described = _describe_cubes(grey, np.c_[np.unravel_index(places, inner)] + 1, fill)
-        described[:, _Z] += box[0].start
+    inner = np.subtract(scan.shape, 2)
+    count = np.clip(inner.prod() // _VOXELS_TO_A_CUBE, _FEWEST_SAMPLED, _MOST_CUBES)
+    places = np.sort(np.random.default_rng(0).integers(inner.prod(), size=count))
+    centres = np.c_[np.unravel_index(places, inner)] + 1
+    cubes, darkest = [], np.empty(0)
+    for (slices, _, _), voxels in read_slabs(scan, margin=1):
+        grey, first = as_grey(voxels, offset), max(slices.start - 1, 0)
+        own = slice(*np.searchsorted(centres[:, 0], (slices.start, slices.stop)))
+        described = _describe_cubes(grey, centres[own] - (first, 0, 0), fill)
+        described[:, _Z] += first
         cubes.append(described[np.isfinite(described[:, _MEAN])])
-        means = _cube_means(grey, fill).ravel()
+        means = _cube_means(grey[slices.start - first : slices.stop - first], fill).ravel()
         darkest = np.r_[darkest, means[np.isfinite(means)]]
         if len(darkest) > _DARKEST_KEPT:
             darkest = np.partition(darkest, _DARKEST_KEPT)[:_DARKEST_KEPT]
@@ -142,7 +144,8 @@ def _phase_levels(cubes: np.ndarray) -> tuple[np.ndarray, float]:
     low, high = np.quantile(cubes[:, _MEAN], [0.001, 0.999])
     # Without noise, the slopes measured above are those of surfaces.
     flat_slope, noise = min(flat_slope, 0.2 * (high - low)), min(noise, 0.12 * (high - low))
-    flat = cubes[cubes[:, _SLOPE] <= max(flat_slope, 0.02 * (high - low))]
+    # The material may be noisier than the air.
+    flat = cubes[cubes[:, _SLOPE] <= max(flat_slope, 0.04 * (high - low))]
     means = flat[:, _MEAN]
     if len(means) < _FEWEST_CUBES or means.min() == means.max():
         return np.array([np.median(cubes[:, _MEAN])]), noise
@@ -226,7 +229,7 @@ def survey_scan(scan: Scan) -> Survey:
     return Survey(
         offset=offset,
         levels=levels,
-        has_darker=bool(levels[0] - lowest > 7 * scatter + 0.06 * step),
+        has_darker=bool(levels[0] - lowest > 7 * scatter + _DEEPEST_STREAK * step),
         darkest=lowest,
         noise=min(scatter, 2.5 * noise),
         voxel_noise=float(np.median(cubes[:, _SPREAD])),
