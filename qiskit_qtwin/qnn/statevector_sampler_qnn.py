@@ -135,6 +135,10 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
         """Change how outcomes are gathered into outputs; the arguments are the constructor's."""
         if interpret is None:
             shape: tuple[int, ...] = (1 << len(self._wires),)
+            if output_shape is not None and tuple(np.atleast_1d(output_shape)) != shape:
+                raise NetworkError(
+                    f"Without interpret the output_shape is {shape}, but {output_shape} was given."
+                )
         elif output_shape is None:
             raise NetworkError("Expected an output_shape to go with interpret, got none.")
         else:

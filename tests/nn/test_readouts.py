@@ -278,6 +278,7 @@ def test_from_qnn_warns_where_the_stock_sampler_network_is_wrong():
         ({"qubits": [0, 2]}, ValueError, "distinct qubits from 0 to 1"),
         ({"interpret": abs}, QiskitMachineLearningError, "output_shape"),
         ({"interpret": abs, "output_shape": 2}, ValueError, "outcome 2 to .2., outside"),
+        ({"output_shape": 3}, ValueError, "Without interpret"),
         ({"interpret": float, "output_shape": 4}, ValueError, "integer"),
     ],
 )
