@@ -23,7 +23,7 @@ from .pauli_program import (
     X,
     Z,
 )
-from .simplify import diagonals_together, merged, observed
+from .simplify import merged, observed, scheduled
 from .tape import Tape, TapeBuilder, pruned
 
 
@@ -118,7 +118,7 @@ def _pack(
     check_width(len(span.basis))
     rows = []
     scales = []
-    for pauli, node, scale in diagonals_together(merged(rotations, builder)):
+    for pauli, node, scale in scheduled(merged(rotations, builder)):
         span.add(pauli.x)
         check_width(len(span.basis))
         x = span.coordinates(pauli.x)
