@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 
 from ..service import MAX_JOB_SECONDS, BudgetError, JobSplit
+from ..transpiler.folding import NOISE_FACTOR
 from .modes import Mode
 from .tasks import Request
 
@@ -19,7 +20,7 @@ _JOB_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Cost:
-    """The size of the largest circuit, and the totals of a run."""
+    """The size of the largest circuit before any folding, and the totals of a run."""
 
     qubits: int = 0
     two_qubit_gates: int = 0
@@ -66,6 +67,8 @@ class Tariff:
                 depth=circuit.depth(),
                 qpu_seconds=seconds,
             )
+            if NOISE_FACTOR in circuit.metadata:
+                cost = Cost(qpu_seconds=seconds)
             self._shots[id(circuit)] = circuit, cost
         return self._shots[id(circuit)][1]
 

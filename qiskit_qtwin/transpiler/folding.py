@@ -5,6 +5,9 @@ from collections import Counter
 
 from qiskit import QuantumCircuit
 
+NOISE_FACTOR = "noise_factor"
+"""The key under which a folded circuit's metadata has its factor."""
+
 _SELF_INVERSE = ("x", "cx", "cz", "ecr")
 # A device has no inverse of these, but a Pauli on either side of one reverses it.
 _REVERSED_BY = {"sx": "z", "rx": "z", "rzz": "x"}
@@ -21,6 +24,7 @@ def fold_gates(circuit: QuantumCircuit, noise_factor: float) -> QuantumCircuit:
         noise_factor: From 1 to 3. Below 3, the folds are spread evenly over the uses of each gate.
     """
     folded = circuit.copy_empty_like()
+    folded.metadata = circuit.metadata | {NOISE_FACTOR: noise_factor}
     folds_per_use = (noise_factor - 1) / 2
     uses: Counter[object] = Counter()
     for step in circuit.data:

@@ -10,6 +10,7 @@ import torch
 from matplotlib.figure import Figure
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import StatePreparation
+from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeFez, FakeMiami
 
@@ -21,6 +22,8 @@ from qiskit_qtwin.transpiler import transpile_ortho_conv3d
 from qiskit_qtwin.transpiler.isa import lower, to_isa
 from qiskit_qtwin.twin import QMLPRegressor, RidgePOD, nrmse
 from tests.benchmarks.timing import print_header, print_row, race
+
+FAST_AER = {"runtime_parameter_bind_enable": True, "max_parallel_threads": 1}
 
 
 def overlap(a, b, axis=-1):
@@ -74,7 +77,7 @@ def defect_slice():
 
 
 def packing():
-    layer, volume, backend = nn.OrthoConv3D(1, 8, 2), defect_slice(), FakeBrisbane()
+    layer, volume, backend = nn.OrthoConv3D(1, 8, 2), defect_slice(), FakeFez()
     print_header("copies", "executions", "share of 1.28 million", "signed overlap²")
     for copies in (1, None):
         pubs, decode = transpile_ortho_conv3d(layer, volume, backend, copies=copies)
@@ -89,15 +92,21 @@ def packing():
 def sampler():
     circuit = circuits.unary_loader(8).compose(circuits.orthogonal_layer(8)).measure_all(False)
     values, lowered = np.random.default_rng(0).normal(size=(256, 35)), lower(circuit)
-    aer, unary = AerSampler(), UnarySampler()
-    t = race(
+    columns = dict(zip(lowered.parameters, values.T.tolist(), strict=True))
+    counting = AerSimulator(**FAST_AER)
+    default, tuned = AerSampler(), AerSampler(options={"backend_options": FAST_AER})
+    unary = UnarySampler()
+    times = race(
         {
-            "aer": lambda: aer.run([(lowered, values)], shots=5000).result(),
-            "unary": lambda: unary.run([(circuit, values)], shots=5000).result(),
-        }
+            "Aer's sampler": lambda: default.run([(lowered, values)], shots=5000).result(),
+            "tuned": lambda: tuned.run([(lowered, values)], shots=5000).result(),
+            "counts alone": lambda: counting.run(lowered, [columns], shots=5000).result(),
+            "UnarySampler": lambda: unary.run([(circuit, values)], shots=5000).result(),
+        },
+        rounds=1,
     )
-    print_header("Aer (ms)", "UnarySampler", "ratio")
-    print_row(*t.values(), t["aer"] / t["unary"])
+    print_header(*(f"{name} (ms)" for name in times))
+    print_row(*times.values())
 
 
 def routing():
@@ -106,7 +115,7 @@ def routing():
         StatePreparation(linalg.hilbert_schmidt_vector(linalg.density_matrix(z))), range(10)
     )
     print_header("backend", "StatePreparation + ansatz", "ours", "ratio")
-    for backend in (FakeBrisbane(), FakeFez(), FakeMiami()):
+    for backend in (FakeFez(), FakeMiami()):
         counts = [
             to_isa(
                 features.compose(circuits.ring_ansatz(10)).measure_all(False), backend
@@ -196,7 +205,7 @@ def twin():
         "",
         nrmse(fields, models[1].predict(sensors)),
     )
-    for backend in ("aer", "fake_fez", "fake_brisbane"):
+    for backend in ("aer", "fake_fez", "fake_miami"):
         for shots in (100, 4000):
             row = []
             for model, mitigate in ((models[0], True), (models[0], False), (models[1], True)):
