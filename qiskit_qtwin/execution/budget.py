@@ -148,10 +148,17 @@ class Budget:
             )
 
     def time_limits(self, costs: list[Cost]) -> list[int | None]:
-        """Share what is left among jobs by their costs, as each one's ``max_execution_time``."""
+        """Share what is left among jobs, as each one's ``max_execution_time``."""
         if self.seconds == math.inf:
             return [None] * len(costs)
-        left = self.seconds - self.spent.qpu_seconds
         total = sum(cost.qpu_seconds for cost in costs)
-        shares = [math.floor(left * cost.qpu_seconds / total) for cost in costs]
-        return [min(max(share, 1), MAX_JOB_SECONDS) for share in shares]
+        slack = self.seconds - self.spent.qpu_seconds - total
+        limits: list[int | None] = []
+        for cost in costs:
+            # Half goes evenly, since a short job's overhead is as uncertain as a long one's.
+            share = (1 / len(costs) + cost.qpu_seconds / total) / 2
+            limit = max(
+                math.floor(round(cost.qpu_seconds + share * slack, 6)), math.ceil(cost.qpu_seconds)
+            )
+            limits.append(min(limit, MAX_JOB_SECONDS))
+        return limits

@@ -4,22 +4,23 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor, nn
 
-from ..execution.dispatcher import Dispatcher, TaskOf
+from ..execution.dispatcher import TaskOf
 from ..qnn import OrthogonalQNN
 from ..simulator import TooWideError
 from .autograd import Evaluator, uncompiled
-from .connector import CircuitLayer, circuit_layers
+from .connector import circuit_layers
 from .engine import CircuitEstimator, Engine
-from .measured import BackwardPasses, Measurement, as_array
-from .rehearsal import rehearsal, rehearse
+from .measured import Measurement, as_array
+
+if TYPE_CHECKING:
+    from .block import Block
 
 _Model = TypeVar("_Model")
 _Answer = TypeVar("_Answer")
@@ -27,93 +28,14 @@ _Answer = TypeVar("_Answer")
 # Sampled expectation values are never alike, so a rehearsal's must not be: an orthogonal layer
 # after them would take such rows for one, and the plan would be too cheap.
 _REHEARSAL_NOISE = 1e-3
-
-
-class Block:
-    """What the engines of one ``run_on`` block share, and the record of what they replaced.
-
-    Args:
-        dispatcher: Performs or plans the tasks.
-        fraction: The share of each batch to send.
-        by_matrix: Whether orthogonal layers are measured as matrices.
-        max_qubits: Orthogonal layers wider than this are left as they are.
-    """
-
-    def __init__(
-        self, dispatcher: Dispatcher, *, fraction: float, by_matrix: bool, max_qubits: float
-    ) -> None:
-        self.dispatcher, self.fraction, self.by_matrix = dispatcher, fraction, by_matrix
-        self.max_qubits = max_qubits
-        self.passes = BackwardPasses(dispatcher)
-        self.paused = False
-        self.in_call = False
-        self._layers: WeakKeyDictionary[CircuitLayer, Engine | None] = WeakKeyDictionary()
-        self._estimators: list[tuple[CircuitEstimator, Engine | None]] = []
-
-    def sends(self, layer: CircuitLayer) -> bool:
-        """Return whether a layer is narrow enough to be sent."""
-        network = layer.neural_network
-        is_orthogonal = isinstance(network, OrthogonalQNN)
-        return not is_orthogonal or network.subspace.layout.num_qubits <= self.max_qubits
-
-    def has(self, layer: CircuitLayer) -> bool:
-        """Return whether a layer has an engine of this block."""
-        return layer in self._layers
-
-    def swap_in(self, holder: CircuitLayer | CircuitEstimator) -> None:
-        """Give a layer or an estimator an engine of this block."""
-        if isinstance(holder.engine, BackendEngine) and not holder.engine.block.passes.closed:
-            if holder.engine.block is self:
-                return
-            raise ValueError("This model is already inside a run_on block.")
-        own = vars(holder).get("engine")
-        if isinstance(holder, CircuitLayer):
-            self._layers[holder] = own
-        else:
-            self._estimators.append((holder, own))
-        holder.engine = BackendEngine(self, holder.engine)
-
-    def close(self) -> None:
-        """Give everything its own engine back."""
-        self.passes.closed = True
-        self.dispatcher.executor.budget.stop_clock()
-        for holder, own in [*self._layers.items(), *self._estimators]:
-            if own is None:
-                del holder.engine
-            else:
-                holder.engine = own
-
-    def check_sends_some(self, model: object, layers: list[CircuitLayer]) -> None:
-        """Raise ``ValueError`` unless one of a model's layers goes to the backend."""
-        name = type(model).__name__
-        if not layers:
-            raise ValueError(
-                f"This {name} has no circuit to send: run_on needs a model whose circuits are "
-                "qiskit_qtwin layers, or a fitted estimator of them. Make a layer of a stock "
-                "network or TorchConnector with QuantumLayer.from_qnn."
-            )
-        if not any(map(self.sends, layers)):
-            raise ValueError(
-                f"Every circuit of this {name} is wider than max_qubits={self.max_qubits}, so none "
-                'would be sent. Raise it, or pass measure="matrix".'
-            )
-
-    def rehearse(self, work: Callable[[], object]) -> None:
-        """Rehearse some calls together under a budget."""
-        if self.dispatcher.rehearses and not self.passes.closed:
-            with rehearsal(self.dispatcher):
-                work()
-
-    def check_call(self, model: _Model, method: Callable[[_Model], object]) -> None:
-        """Rehearse a call under a budget, unless it is part of one that was rehearsed."""
-        if self.dispatcher.rehearses and not (self.in_call or self.paused or self.passes.closed):
-            rehearse(self.dispatcher, model, method)
+# Past this width a row takes seconds to simulate, which a rehearsal is not worth.
+_MOST_REHEARSED_QUBITS = 22
 
 
 class BackendEngine(Engine):
     """Sends a share of each batch to a backend, and leaves the rest to the engine it replaced."""
 
-    def __init__(self, block: Block, replaced: Engine) -> None:
+    def __init__(self, block: "Block", replaced: Engine) -> None:
         self.block, self._replaced = block, replaced
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -157,7 +79,7 @@ class BackendEngine(Engine):
     def call(self, model: _Model, method: Callable[[_Model], _Answer]) -> _Answer:
         """Check the whole cost of ``method(model)``, and then return it."""
         block = self.block
-        block.check_call(model, method)
+        block.check_call(model, method, trains=True)
         was_in_call, block.in_call = block.in_call, True
         try:
             answer = method(model)
@@ -204,22 +126,37 @@ class BackendEngine(Engine):
         dispatcher = self.block.dispatcher
         outputs_task, gradient_task = _row_tasks(rows[sent], weight)
         dispatcher.plan(network, outputs_task)
-        try:
-            outputs = self._replaced.run(network, kernel, rows, weight)
-        except TooWideError:
-            if len(sent) < len(rows):
-                raise
-            if dispatcher.dry_run:
-                warnings.warn(
-                    "A layer is too wide to simulate. The dry run's cost is right, but the "
-                    "outputs are placeholders.",
-                    stacklevel=2,
-                )
-            outputs = _placeholders(rows, weight, int(np.prod(network.output_shape)))
+        outputs = self._unmeasured(network, kernel, rows, weight, all_sent=len(sent) == len(rows))
         if not (dispatcher.dry_run or isinstance(network, OrthogonalQNN)):
             noise = np.random.default_rng(0).uniform(0, _REHEARSAL_NOISE, outputs.shape)
             outputs = outputs + outputs.new_tensor(noise)
         return self._plan_backward(network, outputs, lambda c: gradient_task(c[sent.cpu().numpy()]))
+
+    def _unmeasured(
+        self,
+        network: NeuralNetwork,
+        kernel: Evaluator,
+        rows: Tensor,
+        weight: Tensor,
+        all_sent: bool,
+    ) -> Tensor:
+        """Return a plan's outputs: the exact ones, or placeholders if those cost too much."""
+        dry_run = self.block.dispatcher.dry_run
+        width = int(np.prod(network.output_shape))
+        is_wide = getattr(network, "num_virtual_qubits", 0) > _MOST_REHEARSED_QUBITS
+        if all_sent and is_wide and not dry_run:
+            return _placeholders(rows, weight, width)
+        try:
+            return self._replaced.run(network, kernel, rows, weight)
+        except TooWideError:
+            if not all_sent:
+                raise
+        warnings.warn(
+            "A layer is too wide to simulate. The dry run's cost is right, but its outputs are "
+            "placeholders.",
+            stacklevel=2,
+        )
+        return _placeholders(rows, weight, width)
 
     def _plan_backward(
         self, network: NeuralNetwork, outputs: Tensor, gradient_task: Callable[[np.ndarray], TaskOf]

@@ -22,18 +22,26 @@ def rehearsal(dispatcher: Dispatcher) -> Iterator[None]:
         yield
 
 
-def rehearse(dispatcher: Dispatcher, model: _Model, method: Callable[[_Model], object]) -> None:
+def rehearse(
+    dispatcher: Dispatcher, model: _Model, method: Callable[[_Model], object], trains: bool
+) -> None:
     """Plan ``method(model)``, and raise ``BudgetError`` unless all its circuits fit the budget.
 
-    The attributes that the method sets land on a shallow copy. A module's tensors, their
-    gradients and torch's generator are put back.
+    The attributes that the method sets land on a shallow copy. A module's buffers are put back,
+    and if the method ``trains``, so are its parameters and their gradients.
     """
     stand_in = object.__new__(type(model))
     for name, value in vars(model).items():
         is_generator = isinstance(value, np.random.RandomState | np.random.Generator)
         vars(stand_in)[name] = copy.deepcopy(value) if is_generator else value
-    tensors = [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
-    saved = [(t, t.detach().clone(), t.grad) for t in tensors if not nn.parameter.is_lazy(t)]
+    tensors: list[Tensor] = []
+    if isinstance(model, nn.Module):
+        tensors = [*model.buffers(), *(model.parameters() if trains else ())]
+    saved = [
+        (tensor, tensor.detach().clone(), tensor.grad)
+        for tensor in tensors
+        if tensor.is_leaf and not nn.parameter.is_lazy(tensor)
+    ]
     for tensor, _, _ in saved:
         tensor.grad = None
     try:

@@ -19,7 +19,7 @@ from ..execution.journal import Journal
 from ..execution.modes import Mode
 from ..execution.tasks import GRADIENTS, Settings
 from ..transpiler.isa import device_target
-from .backend_engine import Block
+from .block import Block
 from .swapping import check_none_escaped, circuit_holders, swap_engines
 
 DEFAULT_BUDGET = 600.0

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from qiskit_machine_learning.connectors import TorchConnector
 from torch import nn
 
-from .backend_engine import Block
+from .block import Block
 from .connector import CircuitLayer, circuit_layers
 from .engine import CircuitEstimator
 from .rehearsal import RehearseForward
@@ -30,10 +30,10 @@ def _is_fitted(holder: Holder) -> bool:
     return getattr(holder, "__sklearn_is_fitted__", lambda: bool(_layers(holder)))()
 
 
-def _search(value: object, fitted_in_place: bool, seen: set[int]) -> Iterator[Holder]:
+def _search(value: object, fitted_in_place: bool, seen: dict[int, object]) -> Iterator[Holder]:
     if id(value) in seen or isinstance(value, type):
         return
-    seen.add(id(value))
+    seen[id(value)] = value  # Kept, so that a temporary list's id is not given to another.
     if isinstance(value, nn.Module):
         if any(isinstance(module, TorchConnector) for module in value.modules()):
             yield value
@@ -45,11 +45,10 @@ def _search(value: object, fitted_in_place: bool, seen: set[int]) -> Iterator[Ho
         for part in value.values() if isinstance(value, dict) else value:
             yield from _search(part, fitted_in_place, seen)
     elif _is_estimator(value):
+        is_pipeline = hasattr(value, "named_steps")
+        yield from _search(vars(value), fitted_in_place and is_pipeline, seen)
         if hasattr(value, "circuit_layers"):
             yield from _search(value.circuit_layers(), False, seen)
-        else:
-            is_pipeline = hasattr(value, "named_steps")
-            yield from _search(vars(value), fitted_in_place and is_pipeline, seen)
 
 
 def circuit_holders(model: object) -> list[Holder]:
@@ -61,7 +60,7 @@ def circuit_holders(model: object) -> list[Holder]:
     """
     if not (isinstance(model, nn.Module) or _is_estimator(model)):
         raise TypeError(f"Expected a torch module or an estimator, got {type(model).__name__}.")
-    holders = list(_search(model, True, set()))
+    holders = list(_search(model, True, {}))
     for module in (m for one in holders if isinstance(one, nn.Module) for m in one.modules()):
         if isinstance(module, TorchConnector) and not isinstance(module, CircuitLayer):
             raise ValueError(
@@ -85,7 +84,7 @@ def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: Ex
         raise ValueError(
             f"This {type(model).__name__} calls {len(outermost)} models with circuits, so the cost "
             "of a whole call cannot be checked before its first job. Find it with dry_run=True, "
-            "and then pass budget=math.inf."
+            "and then pass budget=math.inf; or make it a CircuitEstimator."
         )
     cleanup.callback(block.close)
     for layer in filter(block.sends, layers):
@@ -100,7 +99,8 @@ def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: Ex
 
 
 def _is_inside(part: Holder, whole: Holder) -> bool:
-    return part is not whole and isinstance(whole, nn.Module) and part in whole.modules()
+    modules = whole.modules() if isinstance(whole, nn.Module) else ()
+    return part is not whole and any(part is module for module in modules)
 
 
 def check_none_escaped(model: object, block: Block) -> None:

@@ -177,6 +177,19 @@ def test_wrapped_estimators_send_or_are_refused():
     assert len(run.job_ids) == 1
 
 
+def test_an_estimator_need_only_list_its_layers():
+    class Plain:
+        def __init__(self):
+            self.network = torch.nn.Sequential(circuit_layer(), circuit_layer())
+
+        def circuit_layers(self):
+            return list(self.network)
+
+    model = Plain()
+    with run_on(model, Refusing(AerSimulator()), 100, budget=6), pytest.raises(BudgetError):
+        model.network(torch.ones(2))
+
+
 def test_a_matrix_is_measured_once_for_all_rows():
     layer, volume = nn.OrthoConv1D(1, 2, 3), torch.randn(2, 1, 500)
     model = torch.nn.Sequential(layer)
