@@ -26,7 +26,7 @@ from qiskit_qtwin.qnn import z_observables
 from qiskit_qtwin.twin import QMLPRegressor
 
 ROWS = np.random.default_rng(0).normal(size=(24, 2))
-FIELDS = np.c_[ROWS.prod(axis=1), np.sin(ROWS)]
+FIELDS = np.c_[ROWS.sum(axis=1), np.sin(ROWS / 4)] + np.random.default_rng(1).normal(size=(24, 3))
 
 
 def circuit_layer(qubits=2, reps=1):
