@@ -1,4 +1,7 @@
-"""The bridge from the NumPy kernels to torch's autograd."""
+"""The choice between the CPU kernels and the torch engine, and the kernels' bridge to autograd.
+
+The kernels give values and first-order gradients of ordinary CPU tensors. All else goes to torch.
+"""
 
 import sys
 from collections.abc import Callable
@@ -8,6 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
+
+# On an accelerator, a gradient that would keep more reals than this (4 GiB in single precision)
+# is left to the kernels, whose adjoint method keeps next to none.
+_MOST_SAVED_VALUES = 1 << 30
 
 
 class Evaluation(Protocol):
@@ -19,38 +27,57 @@ class Evaluation(Protocol):
         """Gradients of ``(cotangents * outputs).sum()`` by the inputs and by the weights."""
 
 
-Evaluator = Callable[[np.ndarray, np.ndarray, bool], Evaluation]
-"""Called with rows of inputs, the weights, and whether gradients will be asked for."""
+class Evaluator(Protocol):
+    """A circuit that both engines can run."""
+
+    def on_kernels(self, inputs: np.ndarray, weights: np.ndarray, gradients: bool) -> Evaluation:
+        """Run rows on the CPU kernels; ``gradients`` says whether those will be asked for."""
+
+    def in_torch(self, inputs: Tensor, weight: Tensor) -> Tensor:
+        """Run the last axis of ``inputs`` in plain torch; both have one dtype and device."""
+
+    def saved_values(self) -> int:
+        """Return about how many reals autograd keeps for each row of ``in_torch``."""
 
 
-class _Final(torch.autograd.Function):
-    """Marks a gradient as depending on the operands, so that it cannot pass for a constant."""
-
-    @staticmethod
-    def forward(ctx: Any, gradient: Tensor, *operands: Tensor) -> Tensor:
-        return gradient.clone()
-
-    @staticmethod
-    def backward(ctx: Any, *_: Tensor) -> None:
-        raise NotImplementedError("Circuit layers have no second derivatives.")
+def _has_tangent(tensor: Tensor) -> bool:
+    return unpack_dual(tensor).tangent is not None
 
 
 class _Kernel(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, evaluator: Evaluator) -> Tensor:
-        ctx.evaluation = evaluator(inputs.numpy(), weight.numpy(), True)
+        ctx.evaluator = evaluator
+        ctx.evaluation = evaluator.on_kernels(inputs.numpy(), weight.numpy(), True)
         ctx.save_for_backward(inputs, weight)
         return torch.from_numpy(ctx.evaluation.outputs)
 
     @staticmethod
-    def backward(ctx: Any, cotangents: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, cotangents: Tensor) -> tuple[Tensor | None, ...]:
         operands = ctx.saved_tensors  # Raises if one was changed in place since.
-        by_input, by_weight = ctx.evaluation.gradients(cotangents.numpy(force=True))
-        by_input, by_weight = torch.from_numpy(by_input), torch.from_numpy(by_weight)
-        if torch.is_grad_enabled():
-            by_input = _Final.apply(by_input, cotangents, *operands)
-            by_weight = _Final.apply(by_weight, cotangents, *operands)
-        return by_input, by_weight, None
+        if not torch.is_grad_enabled():
+            try:
+                array = None if _has_tangent(cotangents) else cotangents.numpy(force=True)
+            except RuntimeError:  # Many cotangents at once, under vmap.
+                array = None
+            if array is not None:
+                by_input, by_weight = ctx.evaluation.gradients(array)
+                return torch.from_numpy(by_input), torch.from_numpy(by_weight), None
+        return *_gradients_in_torch(ctx.evaluator, operands, cotangents), None
+
+
+def _gradients_in_torch(
+    evaluator: Evaluator, operands: tuple[Tensor, ...], cotangents: Tensor
+) -> list[Tensor | None]:
+    """Run the circuit again in torch, for gradients that can be differentiated or batched."""
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views, or inputs that came from these same weights would count towards them twice.
+        views = [operand.view_as(operand) for operand in operands]
+        outputs = evaluator.in_torch(*views)
+    wanted = [view for view in views if view.requires_grad]
+    found = iter(torch.autograd.grad(outputs, wanted, cotangents, create_graph=create_graph))
+    return [next(found) if view.requires_grad else None for view in views]
 
 
 def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -69,26 +96,57 @@ def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def apply_kernel(evaluator: Evaluator, inputs: Tensor, weight: Tensor) -> Tensor:
-    """Run a CPU kernel on the last axis of ``inputs``, differentiably.
+    """Run a circuit on the last axis of ``inputs``, differentiably, by the engine that suits.
 
     Call it from an ``uncompiled`` function. The result has the leading shape, the device and
     the floating-point dtype of ``inputs``.
+
+    Raises:
+        TypeError: If the inputs are complex.
     """
     dtype = inputs.dtype
-    if not (inputs.is_cpu and (dtype is torch.float32 or dtype is torch.float64)):
+    if not (dtype is torch.float32 or dtype is torch.float64):
         if dtype.is_complex:
             raise TypeError(f"Expected real inputs, got {dtype}.")
         dtype = dtype if dtype.is_floating_point else weight.dtype
-        on_cpu = inputs.to("cpu", torch.promote_types(dtype, torch.float32))
-        return apply_kernel(evaluator, on_cpu, weight).to(inputs.device, dtype)
-    if inputs.ndim != 2:
-        leading = inputs.shape[:-1]
-        rows = apply_kernel(evaluator, inputs.reshape(leading.numel(), inputs.shape[-1]), weight)
-        return rows.reshape(*leading, rows.shape[-1])
+        widened = inputs.to(torch.promote_types(dtype, torch.float32))
+        return apply_kernel(evaluator, widened, weight).to(dtype)
+    differentiable = torch.is_grad_enabled() and (weight.requires_grad or inputs.requires_grad)
+    if not inputs.is_cpu:
+        saved = differentiable and inputs.shape[:-1].numel() * evaluator.saved_values()
+        if saved > _MOST_SAVED_VALUES and not inputs.is_meta:
+            return apply_kernel(evaluator, inputs.cpu(), weight).to(inputs.device)
+        return _in_torch(evaluator, inputs, weight.to(inputs))
     if weight.dtype is not dtype or not weight.is_cpu:
         weight = weight.to("cpu", dtype)
-    inputs, weight = inputs.contiguous(), weight.contiguous()
-    if torch.is_grad_enabled() and (weight.requires_grad or inputs.requires_grad):
+    try:
+        if not (torch.jit.is_tracing() or _has_tangent(inputs) or _has_tangent(weight)):
+            return _on_kernels(evaluator, inputs, weight, differentiable)
+    except RuntimeError:
+        # torch has no public test for being inside torch.func or torch.export. But it then refuses
+        # both NumPy's view of a tensor and our autograd function.
+        pass
+    return _in_torch(evaluator, inputs, weight)
+
+
+def _in_torch(evaluator: Evaluator, inputs: Tensor, weight: Tensor) -> Tensor:
+    if not torch.amp.is_autocast_available(inputs.device.type):
+        return evaluator.in_torch(inputs, weight)
+    with torch.autocast(inputs.device.type, enabled=False):  # Rounding adds up over the gates.
+        return evaluator.in_torch(inputs, weight)
+
+
+def _on_kernels(
+    evaluator: Evaluator, inputs: Tensor, weight: Tensor, differentiable: bool
+) -> Tensor:
+    if inputs.ndim != 2:
+        leading = inputs.shape[:-1]
+        rows = inputs.reshape(leading.numel(), inputs.shape[-1])
+        outputs = _on_kernels(evaluator, rows, weight, differentiable)
+        return outputs.reshape(*leading, outputs.shape[-1])
+    inputs = inputs.contiguous()
+    weight = weight.contiguous()
+    if differentiable:
         return _Kernel.apply(inputs, weight, evaluator)
-    arrays = inputs.numpy(force=True), weight.numpy(force=True)
-    return torch.from_numpy(evaluator(*arrays, False).outputs)
+    evaluation = evaluator.on_kernels(inputs.numpy(force=True), weight.numpy(force=True), False)
+    return torch.from_numpy(evaluation.outputs)

@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 
 from ..linalg import encoding, spd
 from ..simulator.program import StateLoad
+from ..simulator.torch_engine import load_amplitudes
 
 # Asymmetry and negative eigenvalues up to this share of the largest pass as rounding.
 _TOLERANCE = 1e-4
@@ -82,14 +83,6 @@ class HilbertSchmidtEncoding(torch.nn.Module):
         outer = z[..., :, None] * z[..., None, :] / (largest + floor)[..., None, None]
         identity = torch.eye(z.shape[-1], dtype=z.dtype, device=z.device)
         return _unit((outer + floor * identity).flatten(-2))
-
-
-def load_amplitudes(load: StateLoad, inputs: Tensor, weight: Tensor) -> Tensor:
-    """Return the real parts of a loaded state for each row of inputs, not yet normalised."""
-    values = torch.cat([inputs, weight.to(inputs).expand(*inputs.shape[:-1], -1)], -1)
-    constants = values.new_tensor(load.constants.real).expand(*inputs.shape[:-1], -1)
-    positions = torch.as_tensor(load.positions, device=inputs.device)
-    return constants.index_copy(-1, positions, values[..., load.columns])
 
 
 def with_loading_angles(loads: Sequence[StateLoad], inputs: Tensor, weight: Tensor) -> Tensor:

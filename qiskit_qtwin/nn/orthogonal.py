@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +13,9 @@ from ..linalg.decomposition import angles_from_matrix
 from ..linalg.layout import Layout, LayoutLike
 from ..linalg.subspace import subspace_dimension
 from ..qnn import OrthogonalQNN
-from ..simulator.givens import Rotation, Subspace
 from .autograd import apply_kernel, uncompiled
 from .connector import CircuitLayer
+from .evaluators import GivensEvaluator
 
 # A rotation of two amplitudes in the kernel costs about this many multiply-adds of a matmul.
 _ROTATION_COST = 4
@@ -35,13 +34,6 @@ def _random_angles(layout: Layout) -> Tensor:
     passing = beyond if layout.name == "pyramid" else 2 * beyond.minimum(lower + 1) - 1
     size = torch.distributions.Chi2(passing, validate_args=False).sample().sqrt()
     return torch.atan2(size * torch.randn_like(size).sign(), torch.randn_like(size))
-
-
-def _rotate(
-    subspace: Subspace, inputs: np.ndarray, angles: np.ndarray, gradients: bool
-) -> Rotation:
-    threads = torch.get_num_threads()
-    return Rotation(subspace, inputs, angles, threads=threads, differentiable=gradients)
 
 
 class OrthogonalLayer(CircuitLayer):
@@ -83,13 +75,13 @@ class OrthogonalLayer(CircuitLayer):
         weight, subspace = self._checked_weight(), self._neural_network.subspace
         if subspace.out_features < subspace.in_features:
             # Fewer rows go through the inverse circuit.
-            unit = torch.eye(subspace.out_features, dtype=dtype, device="cpu")
-            matrix = apply_kernel(partial(_rotate, subspace.reversed), unit, -weight.flip(0))
+            unit = torch.eye(subspace.out_features, dtype=dtype, device=weight.device)
+            matrix = apply_kernel(GivensEvaluator(subspace.reversed), unit, -weight.flip(0))
             if self.layout.reflect:
                 matrix = torch.cat([-matrix[:, :1], matrix[:, 1:]], dim=1)
-            return matrix.to(weight.device)
-        unit = torch.eye(subspace.in_features, dtype=dtype, device="cpu")
-        return apply_kernel(partial(_rotate, subspace), unit, weight).to(weight.device).T
+            return matrix
+        unit = torch.eye(subspace.in_features, dtype=dtype, device=weight.device)
+        return apply_kernel(GivensEvaluator(subspace), unit, weight).T
 
     @uncompiled
     def _transform(self, inputs: Tensor, bias: Tensor | None) -> Tensor:
@@ -110,7 +102,7 @@ class OrthogonalLayer(CircuitLayer):
         if by_matrix and inputs.is_floating_point():
             bias = None if bias is None else bias.to(inputs.dtype)
             return torch.nn.functional.linear(inputs, self._matrix(inputs.dtype), bias)
-        outputs = self._run(partial(_rotate, subspace), inputs)
+        outputs = self._run(GivensEvaluator(subspace), inputs)
         return outputs if bias is None else outputs + bias.to(outputs.dtype)
 
 

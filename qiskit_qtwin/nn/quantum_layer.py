@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any, Self
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from qiskit.circuit import Parameter, QuantumCircuit
@@ -18,11 +16,12 @@ from ..qnn.errors import NetworkError
 from ..qnn.statevector_qnn import StatevectorQNN
 from ..qnn.statevector_sampler_qnn import Interpret, StatevectorSamplerQNN
 from ..simulator.observables import Observables
-from ..simulator.readouts import Executable
-from ..simulator.statevector import Simulation
 from .autograd import uncompiled
 from .connector import CircuitLayer
 from .encodings import with_loading_angles
+from .evaluators import CircuitEvaluator
+from .fisher import quantum_fisher_matrix
+from .noise import Device, Mitigation, NoisyEngine
 
 # Each readout's network, and the options that only it takes.
 _READOUTS: dict[str, tuple[Any, set[str]]] = {
@@ -33,10 +32,11 @@ _READOUTS: dict[str, tuple[Any, set[str]]] = {
 
 
 class QuantumLayer(CircuitLayer):
-    """Maps inputs of shape (…, len(input_params)) to a circuit's exact outputs (…, outputs).
+    """Maps inputs of shape (…, len(input_params)) to a circuit's outputs (…, outputs).
 
-    The output has the dtype and device of the input; a state has the matching complex dtype. The
-    simulation runs on the CPU, on as many threads as ``torch.get_num_threads()`` gives.
+    The output has the dtype and device of the input; a state has the matching complex dtype.
+    First-order work on the CPU runs on compiled kernels, on ``torch.get_num_threads()`` threads.
+    Other devices, higher derivatives, ``torch.func`` and tracing use plain torch.
 
     Args:
         circuit: Any unitary circuit, which may start with ``initialize`` or ``raw_feature_vector``
@@ -51,6 +51,9 @@ class QuantumLayer(CircuitLayer):
         interpret: For probabilities: maps an outcome to the output that it counts towards.
         output_shape: The shape of those outputs.
         apply_layout: For expectations of a transpiled circuit; see ``StatevectorQNN``.
+        noise: A backend whose gate and readout errors the outputs suffer; see ``set_noise``.
+        shots: With ``noise``, the shots for each row; by default there is no shot noise.
+        mitigate: With ``noise``, ``"readout"`` undoes the readout errors as ``run_on`` does.
         initial_weights: The first weights; by default uniform in [−1, 1].
         device: Where ``weight`` lives.
         dtype: The dtype of ``weight``; by default that of ``initial_weights``, or torch's default.
@@ -61,6 +64,7 @@ class QuantumLayer(CircuitLayer):
     """
 
     _neural_network: CompiledNetwork
+    _in_double = False
 
     def __init__(
         self,
@@ -74,6 +78,9 @@ class QuantumLayer(CircuitLayer):
         interpret: Interpret | None = None,
         output_shape: int | tuple[int, ...] | None = None,
         apply_layout: bool | None = None,
+        noise: Device | None = None,
+        shots: int | None = None,
+        mitigate: Mitigation = False,
         initial_weights: ArrayLike | Tensor | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
@@ -103,6 +110,7 @@ class QuantumLayer(CircuitLayer):
             self.reset_parameters()
         self._checked_weight()
         self.register_load_state_dict_pre_hook(_drop_stock_alias)
+        self.set_noise(noise, shots=shots, mitigate=mitigate)
 
     @classmethod
     def from_qnn(
@@ -120,7 +128,8 @@ class QuantumLayer(CircuitLayer):
             qnn: An ``EstimatorQNN`` or ``SamplerQNN``, or its ``TorchConnector`` with its weights.
             initial_weights: The first weights.
             sparse: Whether the outputs are sparse tensors; by default, if ``qnn``'s are.
-            **options: The constructor's other keywords, such as ``dtype``.
+            **options: The constructor's other keywords, such as ``noise``. As ``TorchConnector``
+                does, the layer computes in double precision; with a ``dtype``, in its inputs'.
 
         Raises:
             TypeError: If ``qnn`` is of another kind.
@@ -139,7 +148,54 @@ class QuantumLayer(CircuitLayer):
         exact.input_gradients = True
         layer = cls(exact, initial_weights=initial_weights, **options)
         layer._sparse = bool(qnn.sparse) if sparse is None else sparse
+        layer._in_double = "dtype" not in options
         return layer
+
+    def set_noise(
+        self, backend: Device | None, *, shots: int | None = None, mitigate: Mitigation = False
+    ) -> None:
+        """Simulate a device's errors from now on, differentiably; or none again, for None.
+
+        The circuit is transpiled and placed as ``run_on`` does it. The errors are those that Aer's
+        ``NoiseModel.from_backend`` derives from the calibration. Nothing is submitted.
+
+        Args:
+            backend: A backend, its name or its ``Target``.
+            shots: The shots for each row, shared among its measurement bases and drawn with
+                torch's generator. Gradients are those of the mean. None gives the mean itself.
+            mitigate: ``"readout"`` undoes the readout errors, which widens the shot noise.
+
+        Raises:
+            ValueError: If the backend has no calibration, the readout is the state, the outputs
+                depend on too many qubits, or the layer is inside ``run_on``.
+        """
+        if not (self.engine.exact or isinstance(self.engine, NoisyEngine)):
+            raise ValueError("A layer's noise cannot be changed inside run_on.")
+        if backend is not None:
+            network = self._neural_network
+            gates = network.with_loading_gates if network.program.parameter_loads else network
+            self.engine = NoisyEngine(gates, backend, shots=shots, mitigate=mitigate)
+        elif shots is not None or mitigate:
+            raise ValueError("The options shots and mitigate need a backend, as noise=backend.")
+        elif isinstance(self.engine, NoisyEngine):
+            del self.engine
+
+    def quantum_fisher_matrix(self, input_data: Tensor | None = None) -> Tensor:
+        """Return F = 4·Re(⟨∂ᵢψ|∂ⱼψ⟩ − ⟨∂ᵢψ|ψ⟩⟨ψ|∂ⱼψ⟩) of the ideal state, by the weights.
+
+        That is four times the Fubini–Study metric. It ignores the readout and any noise.
+
+        Args:
+            input_data: Shape (…, inputs). A circuit without inputs needs none.
+
+        Returns:
+            Shape (…, weights, weights), with no gradients of its own.
+        """
+        if input_data is None:
+            input_data = self.weight.new_empty(0)
+        self._check_inputs(input_data)
+        program = self._neural_network.program
+        return quantum_fisher_matrix(program, input_data, self._checked_weight())
 
     def reset_parameters(self) -> None:
         """Draw the weights anew, as ``TorchConnector`` does."""
@@ -153,11 +209,17 @@ class QuantumLayer(CircuitLayer):
         self._check_inputs(input_data)
         network = self._neural_network
         weight = self._checked_weight()
+        if self._sparse:
+            weight = _SparseGradient.apply(weight)
+        widened = self._in_double and input_data.is_cpu and input_data.dtype is torch.float32
+        if widened:
+            input_data = input_data.double()
         if not self.engine.exact and (loads := network.program.parameter_loads):
             input_data = with_loading_angles(loads, input_data, weight)
             network = network.with_loading_gates
-        kernel = partial(_simulate, network.executable)
-        outputs = self.engine.run(network, kernel, input_data, weight)
+        outputs = self.engine.run(network, CircuitEvaluator(network.executable), input_data, weight)
+        if widened:
+            outputs = outputs.float()
         if len(network.output_shape) > 1:
             outputs = outputs.unflatten(-1, network.output_shape)
         if network.readout == "state":  # torch has next to no complex maths in half precision.
@@ -168,18 +230,24 @@ class QuantumLayer(CircuitLayer):
     def extra_repr(self) -> str:
         """Return the sizes, for ``print(model)``."""
         network = self._neural_network
+        noise = f", {self.engine}" if isinstance(self.engine, NoisyEngine) else ""
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"qubits={network.program.num_qubits}, weights={network.num_weights}, "
-            f"readout={network.readout!r}"
+            f"readout={network.readout!r}{noise}"
         )
 
 
-def _simulate(
-    executable: Executable, inputs: np.ndarray, weights: np.ndarray, gradients: bool
-) -> Simulation:
-    threads = torch.get_num_threads()
-    return Simulation(executable, inputs, weights, threads=threads, differentiable=gradients)
+class _SparseGradient(torch.autograd.Function):
+    """Gives the weights of a sparse layer a sparse gradient, as ``TorchConnector`` does."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor) -> Tensor:
+        return weight.view_as(weight)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return gradient.to_sparse()
 
 
 def _network(

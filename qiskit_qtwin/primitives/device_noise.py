@@ -10,17 +10,15 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import PTM
 from qiskit.transpiler import QubitProperties, Target
 
-from ..linalg.pauli_transfer import Channel, outcome_probabilities
-from ..simulator._cpu.tape import node_values
+from ..simulator.channels import FIXED, Channel, fuse_channels
+from ..simulator.density import NoisyProgram, NoisySimulation
 from ..simulator.expressions import AngleCompiler
 
 MAX_DENSITY_QUBITS = 13
-"""Their 4ⁿ coefficients take 256 MiB, and three copies are alive at once."""
+"""Their 4ⁿ coefficients take 256 MiB, and two copies are alive at once."""
 # The transfer matrix of each of these is a + b·cos θ + c·sin θ.
 _ROTATIONS = {"rx", "ry", "rz", "p", "u1", "rxx", "ryy", "rzz", "rzx"}
-# The coefficients of a batch of bindings; more would fall out of the cache.
-_COEFFICIENTS_AT_ONCE = 1 << 19
-_BINDINGS_AT_ONCE = 256
+_CHANCES_AT_ONCE = 1 << 18
 
 
 def _placed(circuit: QuantumCircuit, step: CircuitInstruction) -> tuple[str, tuple[int, ...]]:
@@ -92,12 +90,41 @@ class DeviceNoise:
             relaxation[:, 1:] *= 1 - depolarised
         return relaxation
 
-    def _confusion(self, qubit: int) -> np.ndarray:
+    def confusion(self, qubit: int) -> np.ndarray:
+        """Return the chance of reading the row's bit when the column's is true, shape (2, 2)."""
         known = self._target.get("measure", {}).get((qubit,))
         error = getattr(known, "error", None) or 0.0
         false_one = getattr(known, "prob_meas1_prep0", error)
         false_zero = getattr(known, "prob_meas0_prep1", error)
         return np.array([[1 - false_one, false_zero], [false_one, 1 - false_zero]])
+
+    def program(self, circuit: QuantumCircuit) -> NoisyProgram:
+        """Return the noisy program whose inputs are the circuit's parameters, in their order.
+
+        Args:
+            circuit: On the device's qubits; it ``has_transfer_matrices``, and measures every bit.
+        """
+        steps = [(_placed(circuit, step), step) for step in circuit.data]
+        read_into = {step.clbits[0]: on[0] for (_, on), step in steps if step.clbits}
+        confusions = {read_into[bit]: self.confusion(read_into[bit]) for bit in circuit.clbits}
+        kinds = {kind for kind, step in steps if not step.clbits}
+        noisy = {(name, on): self._gate_error(name, on) @ _ideal_terms(name) for name, on in kinds}
+
+        compiler = AngleCompiler(list(circuit.parameters), [])
+        channels = []
+        for (name, on), step in steps:
+            if name == "measure":
+                continue
+            terms = noisy[name, on]
+            node = FIXED
+            if step.is_parameterized():
+                node = compiler.node(step.params[0])
+            elif step.params:
+                angle = float(step.params[0])
+                terms = np.tensordot([[1, math.cos(angle), math.sin(angle)]], terms, 1)
+            channels.append(Channel(on, terms, node))
+        blocks = fuse_channels(channels, confusions)
+        return NoisyProgram(blocks, compiler.tape.build(), measured=list(confusions))
 
     def probabilities(self, circuit: QuantumCircuit, values: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the chances of the outcomes, a few bindings at a time.
@@ -109,33 +136,10 @@ class DeviceNoise:
         Yields:
             Shape (some bindings, 2ᵐ), with the first of the m bits the least significant.
         """
-        steps = [(_placed(circuit, step), step) for step in circuit.data]
-        read_into = {step.clbits[0]: on[0] for (_, on), step in steps if step.clbits}
-        confusions = {read_into[bit]: self._confusion(read_into[bit]) for bit in circuit.clbits}
-        kinds = {kind for kind, step in steps if not step.clbits}
-        noisy = {(name, on): self._gate_error(name, on) @ _ideal_terms(name) for name, on in kinds}
-
-        compiler = AngleCompiler(list(circuit.parameters), [])
-        gates = [
-            (on, noisy[name, on], [compiler.node(angle) for angle in step.params])
-            for (name, on), step in steps
-            if name != "measure"
-        ]
-        tape = compiler.tape.build()
-
-        def channels(batch: np.ndarray) -> Iterator[Channel]:
-            angles = node_values(tape, np.ascontiguousarray(batch), np.empty(0))
-            factors = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)], axis=-1)
-            varies = (angles != angles[:, :1]).any(axis=1)
-            for on, terms, nodes in gates:
-                if not nodes:
-                    yield on, terms
-                    continue
-                own = factors[nodes[0], : None if varies[nodes[0]] else 1]
-                yield on, (own @ terms.reshape(3, -1)).reshape(-1, *terms.shape[1:])
-
-        width = len({qubit for (_, on), _ in steps for qubit in on})
-        count = min(max(_COEFFICIENTS_AT_ONCE >> 2 * width, 1), _BINDINGS_AT_ONCE)
+        program = self.program(circuit)
+        count = max(_CHANCES_AT_ONCE >> circuit.num_clbits, 1)
         for start in range(0, len(values), count):
-            batch = values[start : start + count]
-            yield outcome_probabilities(channels(batch), confusions, len(batch))
+            batch = np.ascontiguousarray(values[start : start + count], np.float64)
+            # Single precision is far finer than any number of shots can resolve.
+            simulation = NoisySimulation(program, batch, np.empty(0), dtype=np.float32)
+            yield simulation.outputs.clip(min=0).astype(np.float64)
