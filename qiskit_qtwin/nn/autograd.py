@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
+from torch.func import debug_unwrap
 
 # On an accelerator, a gradient that would keep more reals than this (4 GiB in single precision)
 # is left to the kernels, whose adjoint method keeps next to none.
@@ -40,8 +41,10 @@ class Evaluator(Protocol):
         """Return about how many reals autograd keeps for each row of ``in_torch``."""
 
 
-def _has_tangent(tensor: Tensor) -> bool:
-    return unpack_dual(tensor).tangent is not None
+def _is_transformed(tensor: Tensor) -> bool:
+    """Return whether NumPy would drop a part of it: a ``torch.func`` wrapper, or a tangent."""
+    wrapped = debug_unwrap(tensor, recurse=False) is not tensor
+    return wrapped or unpack_dual(tensor).tangent is not None
 
 
 class _Kernel(torch.autograd.Function):
@@ -57,7 +60,7 @@ class _Kernel(torch.autograd.Function):
         operands = ctx.saved_tensors  # Raises if one was changed in place since.
         if not torch.is_grad_enabled():
             try:
-                array = None if _has_tangent(cotangents) else cotangents.numpy(force=True)
+                array = None if _is_transformed(cotangents) else cotangents.numpy(force=True)
             except RuntimeError:  # Many cotangents at once, under vmap.
                 array = None
             if array is not None:
@@ -120,11 +123,11 @@ def apply_kernel(evaluator: Evaluator, inputs: Tensor, weight: Tensor) -> Tensor
     if weight.dtype is not dtype or not weight.is_cpu:
         weight = weight.to("cpu", dtype)
     try:
-        if not (torch.jit.is_tracing() or _has_tangent(inputs) or _has_tangent(weight)):
+        if not (torch.jit.is_tracing() or _is_transformed(inputs) or _is_transformed(weight)):
             return _on_kernels(evaluator, inputs, weight, differentiable)
     except RuntimeError:
-        # torch has no public test for being inside torch.func or torch.export. But it then refuses
-        # both NumPy's view of a tensor and our autograd function.
+        # Inside torch.export, or a torch.func transform of other tensors. torch has no public test
+        # for these, but it refuses NumPy's view of the tensor or our autograd function.
         pass
     return _in_torch(evaluator, inputs, weight)
 

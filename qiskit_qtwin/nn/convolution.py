@@ -32,6 +32,7 @@ class OrthoConv(OrthogonalLayer):
         bias_size = None if geometry.bias is None else geometry.out_channels
         super().__init__(Layout.of(layout, *sizes), 1, bias_size, device, dtype)
         self.__dict__["geometry"] = geometry  # No submodule: its parameters are not ours.
+        self._filter_shape = geometry.weight.shape  # A trace cannot look at a meta tensor.
         for name in (*nn.Conv1d.__constants__, "transposed"):
             setattr(self, name, getattr(geometry, name))
 
@@ -41,9 +42,7 @@ class OrthoConv(OrthogonalLayer):
 
     def _filters(self, dtype: torch.dtype) -> Tensor:
         matrix = self._matrix(dtype)
-        return (matrix.T if self.geometry.transposed else matrix).reshape(
-            self.geometry.weight.shape
-        )
+        return (matrix.T if self.geometry.transposed else matrix).reshape(self._filter_shape)
 
     def forward(self, input_data: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
         """Map (…, in_channels, *size) to (…, out_channels, *new size)."""
@@ -74,7 +73,7 @@ class OrthoConv(OrthogonalLayer):
         return len(self.geometry.kernel_size) + 1
 
     def _unit_filters(self, like: Tensor) -> Tensor:
-        shape = self.geometry.weight.shape[1:]
+        shape = self._filter_shape[1:]
         return torch.eye(shape.numel()).to(like).view(-1, *shape)
 
     def _check_volume(self, volume: Tensor) -> torch.dtype:

@@ -1,5 +1,6 @@
 """The engine that simulates a device's errors, differentiably."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
 from typing import Literal, TypeAlias
@@ -15,6 +16,7 @@ from ..execution.noise_model import NoiseModel
 from ..qnn.compiled_network import CompiledNetwork
 from ..transpiler.isa import device_target
 from .autograd import Evaluator, apply_kernel
+from .connector import CircuitLayer
 from .engine import Engine
 from .evaluators import NoisyEvaluator
 
@@ -116,3 +118,19 @@ def _sampled(chances: Tensor, shots: int) -> Tensor:
         zeros = torch.binomial(counts, (halves[..., ::2] / whole).nan_to_num())
         counts = torch.stack([zeros, counts - zeros], -1).flatten(-2)
     return counts / shots
+
+
+def trained_mitigation(layers: Iterable[CircuitLayer]) -> bool | str:
+    """Return the ``mitigate`` with which ``run_on`` gives what these layers give without it.
+
+    Raises:
+        ValueError: If the layers' noise differs in that.
+    """
+    engines = (layer.engine for layer in layers)
+    choices = {engine.mitigate for engine in engines if isinstance(engine, NoisyEngine)}
+    if len(choices) > 1:
+        raise ValueError(
+            "Some of this model's noisy layers mitigate readout errors and some do not. Pass "
+            "mitigate to run_on, which treats them all alike."
+        )
+    return choices.pop() if choices else True

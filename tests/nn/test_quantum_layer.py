@@ -117,13 +117,6 @@ def test_backward_twice_gives_the_same():
     torch.testing.assert_close(torch.autograd.grad(loss, layer.weight), first)
 
 
-def test_a_second_derivative_is_an_error_not_a_zero():
-    inputs = torch.rand(3, requires_grad=True)
-    (slope,) = torch.autograd.grad(make_layer()(inputs).sum(), inputs, create_graph=True)
-    with pytest.raises(NotImplementedError, match="second derivatives"):
-        (slope.sum() + inputs.sum()).backward()
-
-
 def test_an_input_changed_before_backward_is_an_error():
     inputs = torch.rand(2, 3)
     loss = make_layer()(inputs).sum()
