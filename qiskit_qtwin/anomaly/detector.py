@@ -36,7 +36,7 @@ from .simulated import replayed_pieces
 from .version1 import VERSION_1_NETWORK, Version1Scorer
 
 PRETRAINED_FILE = Path(__file__).with_name("pretrained.qtwin")
-_FULL_STEPS = 9000
+_FULL_STEPS = 6000
 _ADAPTING_STEPS = 1500
 # One part in this many is held out. Without masks, only those parts set the level of a call.
 _HELD_OUT_WITH_MASKS = 6
@@ -67,7 +67,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         method: ``"bayesian"``, ``"point"``, ``"dropout"`` or ``"ensemble"``.
         start: The weights that ``fit`` starts from, ``"pretrained"`` or ``"random"``. ``"auto"``
             takes the pretrained ones if they fit, which is for a ``"qcnn"`` that is no ensemble.
-        steps: Training steps, each on three crops of 32³ voxels. The default is 9,000, or 1,500
+        steps: Training steps, each on three crops of 32³ voxels. The default is 6,000, or 1,500
             to adapt the pretrained weights to scans without masks.
         samples: Draws of the weights at each finding that one pass leaves in doubt.
         false_alarm_rate: The share of good blocks of material to flag. By default, a block is

@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
-from .blocks import BLOCK, by_block
+from .blocks import BLOCK, block_labels, by_block
 from .calibration import Calibration, alarm_level, fit_platt
 from .examples import Examples
 from .pieces import Piece
@@ -15,7 +16,8 @@ from .scoring import Scorer
 FALSE_CALLS_PER_BLOCK = 0.02e-6 * BLOCK**3
 """What a fit without masked defects aims for: a fifth of 0.1 in a million voxels."""
 _FEWEST_DEFECTIVE = 4
-# The share of defective blocks among those that the slope is fitted on, if none are real.
+_DEFECT_RIM = 3
+# The share of defective blocks that probabilities assume when there are no real ones to count.
 _ASSUMED_SHARE = 0.1
 # A few hundred blocks say little about one in 10,000. Pure noise reaches this logit that often.
 _LEAST_ALARM_LEVEL = 2.0
@@ -23,8 +25,7 @@ _LEAST_ALARM_LEVEL = 2.0
 
 def _held_out_blocks(piece: Piece, logits: np.ndarray, mask: np.ndarray) -> pd.DataFrame:
     """A row for each block, on the grid and on its shifts by half a block."""
-    counted = piece.inspected & ~piece.unsure
-    logits = np.where(counted, logits, -np.inf)
+    logits = np.where(piece.inspected, logits, -np.inf)
     grids = []
     for shift in product((0, BLOCK // 2), repeat=3):
         box = tuple(slice(start, None) for start in shift)
@@ -55,13 +56,27 @@ def _made_up_blocks(scorer: Scorer, pieces: list[Piece], examples: Examples) -> 
     return pd.concat(tables).query("defective")
 
 
+def _real_blocks(scorer: Scorer, piece: Piece, rate: float | None, masked: bool) -> pd.DataFrame:
+    logits = scorer.logits(piece.deviation)
+    if not masked:  # A porous material has no good block, but it has sound voxels between pores.
+        logits[ndimage.maximum_filter(piece.mask, 2 * _DEFECT_RIM + 1)] = -np.inf
+        if rate is None:
+            logits[piece.unsure] = -np.inf
+    return _held_out_blocks(piece, logits, piece.mask & masked)
+
+
+def _defective_share(pieces: list[Piece]) -> float:
+    defective = sum(block_labels(piece.mask).sum() for piece in pieces)
+    return defective / (1 + sum(block_labels(piece.inspected).sum() for piece in pieces))
+
+
 def calibrate(
     scorer: Scorer, pieces: list[Piece], examples: Examples, rate: float | None, masked: bool
 ) -> Calibration:
     """Fit the map from a block's highest logit to its probability, and the threshold for a flag.
 
-    With enough masked defects this is Platt scaling. Otherwise made-up defects stand in, and unless
-    a ``rate`` is given, probability ½ is put where sound material raises ``FALSE_CALLS_PER_BLOCK``.
+    This is Platt scaling, with made-up defects if too few real ones are held out. With neither a
+    masked defect nor a ``rate``, probability ½ is put at ``FALSE_CALLS_PER_BLOCK``.
 
     Args:
         scorer: The trained network.
@@ -73,12 +88,7 @@ def calibrate(
     Raises:
         ValueError: If no held-out voxel is sound.
     """
-    scored = [(piece, scorer.logits(piece.deviation)) for piece in pieces]
-    if not masked:  # A porous material has no good block, but it has sound voxels between pores.
-        scored = [(piece, np.where(piece.mask, -np.inf, logits)) for piece, logits in scored]
-    blocks = pd.concat(
-        _held_out_blocks(piece, logits, piece.mask & masked) for piece, logits in scored
-    )
+    blocks = pd.concat(_real_blocks(scorer, piece, rate, masked) for piece in pieces)
     good = blocks[~blocks.defective]
     if good.empty:
         raise ValueError("No held-out block is free of defects, so nothing says what is normal.")
@@ -90,10 +100,12 @@ def calibrate(
         calibration = _fit_blocks(blocks)
     else:
         bad = _made_up_blocks(scorer, pieces, examples)
-        odds = _ASSUMED_SHARE / (1 - _ASSUMED_SHARE)
+        known_share = _defective_share(pieces) if masked else 0
+        share = known_share or _ASSUMED_SHARE
+        odds = share / (1 - share)
         bad = bad.assign(weight=odds * good.weight.sum() / max(len(bad), 1))
         calibration = _fit_blocks(pd.concat([good[good.logit <= level(1e-3)], bad]))
-        if rate is None:
+        if rate is None and not known_share:
             halfway = max(level(FALSE_CALLS_PER_BLOCK), _LEAST_ALARM_LEVEL)
             return calibration._replace(intercept=-calibration.slope * halfway)
     if rate is None:

@@ -16,39 +16,52 @@ from .networks import NetworkConfig
 from .scoring import Scorer
 from .simulated import simulated_pieces
 
-STEPS = 16_000
-PARTS = 240
+STEPS = 8000
+PARTS = 200
+# The odds of a false call fall about this many times faster than the network's logit rises.
+_SLOPE = 2.0
 _SIDE = 64
 _DEFECTS_IN_PART = 1.5
 
 
-def pretrain(steps: int = STEPS, parts: int = PARTS, verbose: bool = False) -> AnomalyDetector:
-    """Train the default detector from random weights on varied simulated parts.
+def pretraining_examples(parts: int = PARTS) -> Examples:
+    """Return crops of varied simulated parts, the same on every call."""
+    pieces = simulated_pieces(parts, _SIDE, _DEFECTS_IN_PART, seed=1)
+    return Examples(pieces, np.random.default_rng(0))
+
+
+def _level_of_a_call(scorer: Scorer, parts: int) -> float:
+    """The logit that noise and rings in sound parts seldom reach."""
+    highest = []
+    for piece in simulated_pieces(parts, _SIDE, defects=0, seed=2):
+        logits = np.where(piece.inspected, scorer.logits(piece.deviation), -np.inf)
+        filled = by_block(piece.inspected, np.sum, False) > BLOCK**3 / 2
+        highest.append(by_block(logits, np.max, -np.inf)[filled])
+    return alarm_level(np.concatenate(highest), FALSE_CALLS_PER_BLOCK, all_good=True)
+
+
+def pretrain(
+    architecture: str = "qcnn", *, steps: int = STEPS, parts: int = PARTS, verbose: bool = False
+) -> AnomalyDetector:
+    """Train a detector from random weights on varied simulated parts.
 
     Args:
+        architecture: As in ``AnomalyDetector``.
         steps: Training steps.
         parts: How many parts to train on. As many sound ones set the level of a call.
         verbose: Whether to show progress bars.
     """
     config = NetworkConfig()
-    pieces = simulated_pieces(parts, _SIDE, _DEFECTS_IN_PART, seed=1)
-    examples = Examples(pieces, np.random.default_rng(0))
-    detector = AnomalyDetector()
+    examples = pretraining_examples(parts)
+    detector = AnomalyDetector(architecture)
     with seeded(0), one_thread(), progress_bars(verbose) as stages:
         posterior = build_posterior(detector.architecture, detector.method, config)
         train_posterior(posterior, examples, steps=steps, start=None, stages=stages)
-
-    scorer = Scorer(posterior, detector.samples, Calibration())
-    highest = []
-    for piece in simulated_pieces(parts, _SIDE, defects=0, seed=2):
-        logits = np.where(piece.inspected, scorer.logits(piece.deviation), -np.inf)
-        filled = by_block(piece.inspected, np.sum, False) > BLOCK**3 / 8
-        highest.append(by_block(logits, np.max, -np.inf)[filled])
-    level = alarm_level(np.concatenate(highest), FALSE_CALLS_PER_BLOCK, all_good=True)
+    level = _level_of_a_call(Scorer(posterior, detector.samples, Calibration()), parts)
     detector.posterior_ = posterior
     detector.network_config_ = config
     detector.voids_are_defects_ = True
-    detector.calibration_ = Calibration(intercept=-level)
+    detector.calibration_ = Calibration(_SLOPE, -_SLOPE * level)
     return detector
 
 

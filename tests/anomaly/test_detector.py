@@ -48,7 +48,7 @@ def test_bit_depth_does_not_matter(detector, scans):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_every_model_survives_a_file(architecture, method, scans, tmp_path):
-    model = AnomalyDetector(architecture, method, steps=2, samples=2, random_state=0)
+    model = AnomalyDetector(architecture, method, start="random", steps=2, random_state=0)
     model.fit(scans[0][0], scans[1][0]).save(tmp_path / "m.qtwin")
     found = model.inspect(scans[0][1][:20, :40])
     assert found.uncertainty.any() == (method != "point")
