@@ -1,6 +1,5 @@
 """Training examples: crops of the scans, with made-up defects added."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +27,6 @@ _AT_LOOKALIKES = 0.25
 _REPLAYED = 0.1
 _WITH_LARGE_DEFECT = 0.06
 _MIRRORED = 0.2
-_BLENDED = 0.75
-_NEARBY = 16  # How far away the other crop of a blend may lie.
 _IMITATED = 0.9  # Of the small made-up defects, where there are masked ones to imitate.
 
 
@@ -153,17 +150,9 @@ class Examples:
         index, *site = sites[rng.integers(len(sites))]
         piece = self._pieces[index]
         box = _crop_at(site - rng.integers(CROP, size=3), piece)
-        start = np.array([side.start for side in box])
         inspected = piece.inspected[box]
         original = piece.deviation[box]
         weight = piece.trained[box] & inspected & ~piece.unsure[box]
-        if self._imitations and rng.random() < _BLENDED:
-            # A few scans hold little texture, and the network would learn it by heart.
-            nearby = _crop_at(start + rng.integers(-_NEARBY, _NEARBY + 1, 3), piece)
-            angle = rng.uniform(-math.pi / 4, math.pi / 4)
-            added = piece.deviation[nearby] * inspected
-            original = math.cos(angle) * original + math.sin(angle) * added
-            weight &= ~piece.mask[nearby]
         deviation = original.copy()
         mask = piece.mask[box].copy()
         if rng.random() < _WITH_LARGE_DEFECT:

@@ -13,13 +13,13 @@ from .examples import Examples
 from .pieces import Piece
 from .scoring import Scorer
 
-FALSE_CALLS_PER_BLOCK = 0.02e-6 * BLOCK**3
-"""What a fit without masked defects aims for: a fifth of 0.1 in a million voxels."""
+FALSE_CALLS_PER_BLOCK = 1e-3
+"""The most sound blocks that a model without masked defects calls, on its hardest material."""
 _FEWEST_DEFECTIVE = 4
 _DEFECT_RIM = 3
 # The share of defective blocks that probabilities assume when there are no real ones to count.
 _ASSUMED_SHARE = 0.1
-# A few hundred blocks say little about one in 10,000. Pure noise reaches this logit that often.
+# A few clean scans say little about the rings and surfaces of the next, which reach this logit.
 _LEAST_ALARM_LEVEL = 2.0
 
 
@@ -104,7 +104,9 @@ def calibrate(
         share = known_share or _ASSUMED_SHARE
         odds = share / (1 - share)
         bad = bad.assign(weight=odds * good.weight.sum() / max(len(bad), 1))
-        calibration = _fit_blocks(pd.concat([good[good.logit <= level(1e-3)], bad]))
+        calibration = _fit_blocks(
+            pd.concat([good[good.logit <= level(FALSE_CALLS_PER_BLOCK)], bad])
+        )
         if rate is None and not known_share:
             halfway = max(level(FALSE_CALLS_PER_BLOCK), _LEAST_ALARM_LEVEL)
             return calibration._replace(intercept=-calibration.slope * halfway)

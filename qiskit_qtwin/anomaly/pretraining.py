@@ -7,7 +7,7 @@ import numpy as np
 from ..nn.progress import progress_bars
 from ..nn.training import one_thread, seeded
 from .blocks import BLOCK, by_block
-from .calibration import Calibration, alarm_level
+from .calibration import Calibration
 from .detector import PRETRAINED_FILE, AnomalyDetector
 from .examples import Examples
 from .fitting import build_posterior, train_posterior
@@ -18,7 +18,7 @@ from .simulated import simulated_pieces
 
 STEPS = 8000
 PARTS = 200
-# The odds of a false call fall about this many times faster than the network's logit rises.
+# The network's logit levels off near 4 for a plain pore. This slope makes that a sure finding.
 _SLOPE = 2.0
 _SIDE = 64
 _DEFECTS_IN_PART = 1.5
@@ -37,7 +37,7 @@ def _level_of_a_call(scorer: Scorer, parts: int) -> float:
         logits = np.where(piece.inspected, scorer.logits(piece.deviation), -np.inf)
         filled = by_block(piece.inspected, np.sum, False) > BLOCK**3 / 2
         highest.append(by_block(logits, np.max, -np.inf)[filled])
-    return alarm_level(np.concatenate(highest), FALSE_CALLS_PER_BLOCK, all_good=True)
+    return float(np.quantile(np.concatenate(highest), 1 - FALSE_CALLS_PER_BLOCK))
 
 
 def pretrain(
