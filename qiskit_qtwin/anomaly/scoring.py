@@ -61,6 +61,11 @@ class Scorer:
         """The probability from which a finding is flagged."""
         return self.calibration.threshold
 
+    @property
+    def outline_threshold(self) -> float:
+        """The probability at which the network itself gives a voxel even odds of being defect."""
+        return float(self.calibration.probability(np.array(0.0)))
+
     def raw_probability(self, probability: np.ndarray) -> np.ndarray:
         """Return the network's own probability, given the calibrated one."""
         return self.calibration.raw_probability(probability)

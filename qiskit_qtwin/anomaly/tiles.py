@@ -104,7 +104,8 @@ def inspect_tile(voxels: np.ndarray, *, scorer: Scorer, crop: Crop, tile: Tile) 
         residual,
         (probability, uncertainty),
         tile.inner,
-        min(LISTED, scorer.threshold),
+        listed=min(LISTED, scorer.threshold),
+        outlined=scorer.outline_threshold,
     )
     candidates["position"] += np.array([side.start for side in tile.context], np.int32)
     blocks = [by_block(values[tile.inner], np.max, 0) for values in (probability, uncertainty)]

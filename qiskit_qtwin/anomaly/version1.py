@@ -32,6 +32,11 @@ class Version1Scorer(Scorer):
 
     grey: GreyScale
 
+    @property
+    def outline_threshold(self) -> float:
+        """No voxel counts for lying near a defect."""
+        return 1.0
+
     def score(self, voxels: np.ndarray, deviation: np.ndarray, inspected: np.ndarray) -> Scores:
         """Score a tile from its ``voxels``; see ``Scorer.score``."""
         scaled = self.grey.apply(voxels)

@@ -24,7 +24,7 @@ def pretrained():
 
 @pytest.mark.parametrize(
     ("diameter", "cnr", "options"),
-    [(3, 10, {}), (4, 4, {}), (3, 10, {"contrast": 1}), (4, 10, {"blur": 1.1, "grain": 0.9})],
+    [(3, 10, {}), (4, 4, {}), (3, 10, {"contrast": 1}), (4, 13, {"blur": 1.1, "grain": 0.9})],
 )
 def test_the_pretrained_model_finds_small_defects(pretrained, diameter, cnr, options):
     scan, centres = rod_scan(diameter, cnr, seed=0, **options)

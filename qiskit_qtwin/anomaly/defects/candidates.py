@@ -33,6 +33,7 @@ VOXEL = np.dtype(
 
 # Next to a voxel that the network marks, one with this much signal may be in the defect too.
 _CLEAR_SIGNAL = 2.5
+_OUTLINE_REACH = 4  # Scores hold this far beyond a tile's own box.
 
 
 def skirt_width(blur: float) -> float:
@@ -65,6 +66,7 @@ def find_candidates(
     scores: tuple[np.ndarray, np.ndarray],
     inner: Box,
     listed: float,
+    outlined: float,
 ) -> np.ndarray:
     """Return the voxels of the defects that are seen in a tile's own box, and of their skirts.
 
@@ -75,8 +77,9 @@ def find_candidates(
         voxels: The grey values there.
         residual: Those, minus the level of sound material.
         scores: The probability and the uncertainty of each voxel there.
-        inner: The tile's own box within the crop. Scores outside it are not used.
+        inner: The tile's own box within the crop. Only marks within it count.
         listed: The probability from which a voxel marks a defect.
+        outlined: The lower one that will do near such a voxel, so that a crack stays whole.
 
     Returns:
         Records of type ``VOXEL``, with positions in the crop. They may lie outside ``inner``.
@@ -85,7 +88,10 @@ def find_candidates(
     mask = np.zeros(residual.shape, bool)
     mask[inner] = True
     own = BitMask.of(mask)
-    marked = BitMask.of(probability >= listed) & own & crop.inspected
+    marked = BitMask.of(probability >= listed) & crop.inspected
+    if outlined < listed and marked.any():
+        marked = marked.dilated(_OUTLINE_REACH) & BitMask.of(probability >= outlined)
+    marked = marked & own & crop.inspected
     air = crop.voids | crop.doubtful
     if not (marked.any() or (air & own).any()):
         return np.empty(0, VOXEL)
