@@ -38,7 +38,7 @@ def test_a_filled_pore_is_measured_by_its_own_contrast(inspect):
     np.testing.assert_allclose(defects.diameter_voxels, [10, 6, 4], rtol=0.07)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_slanted_wormhole_has_its_true_length(inspect, seed):
     along, u, v = np.tensordot(Rotation.random(rng=seed).as_matrix(), POINTS, 1)
     wormhole = cylinder(u, v, 2) * inside(abs(along) - 18)

@@ -139,7 +139,10 @@ def test_a_cluster_that_loses_a_worker(detector, scan, expected, monkeypatch):
 @pytest.mark.parametrize("lazy", [False, True])
 def test_a_cluster_with_no_workers_left_is_an_error(detector, scan, monkeypatch, lazy):
     monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 0.1)
-    with local_cluster(n_workers=1, processes=False, protocol="tcp") as workers, Client(workers) as client:
+    with (
+        local_cluster(n_workers=1, processes=False, protocol="tcp") as workers,
+        Client(workers) as client,
+    ):
         client.retire_workers(list(client.nthreads()))
         with pytest.raises(ConnectionError, match="no workers"):
             detector.inspect(dask.array.from_array(scan) if lazy else scan, client=client)

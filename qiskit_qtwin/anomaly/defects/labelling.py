@@ -18,6 +18,8 @@ _DEPTH_PER_LOG_SIGNAL = 2.2
 _SIGNAL_FLOOR = 3.0
 _FLAT = 2.0  # The ratio of the middle axis to the shortest from which a piece is of a crack.
 _SLENDER = 3.5  # That of the longest axis to the shortest from which it is of a wormhole.
+_WIDEST_NECK = 0.55  # As a share of the smaller piece's girth; that is 0.8 across an even tube.
+_OBLONG = 1.7  # A piece this much longer than wide may be of a tube, and needs half that neck.
 _THIN = 2.5  # The greatest depth inside a crack that may come in fragments, in voxels.
 _FAINT = 4.5  # A peak of fewer noise units may be noise on the flank of a stronger defect.
 
@@ -102,20 +104,30 @@ def _label_skirts(
 
 
 @kernel
-def _contacts(
-    index: VoxelIndex, labels: np.ndarray, is_core: np.ndarray, shifts: np.ndarray
-) -> np.ndarray:
-    """Return a row for each voxel face between two pieces: their labels, and if cores meet."""
+def _contacts(index: VoxelIndex, labels: np.ndarray) -> np.ndarray:
+    """Return the two rows and the axis of each voxel face between two pieces."""
     found = []
     for row in range(len(labels)):
-        for shift in shifts:
-            other = row_of(index, index.keys[row] + shift)
+        for axis in range(3):
+            other = row_of(index, index.keys[row] + index.strides[axis])
             if other >= 0 and labels[other] != labels[row] and min(labels[other], labels[row]) >= 0:
-                found.append((labels[row], labels[other], is_core[row] and is_core[other]))
+                found.append((row, other, axis))
     contacts = np.empty((len(found), 3), np.int64)
-    for number, (first, second, cores_meet) in enumerate(found):
-        contacts[number] = min(first, second), max(first, second), np.int32(cores_meet)
+    for number, contact in enumerate(found):
+        contacts[number] = contact
     return contacts
+
+
+def _necks(
+    index: VoxelIndex, pieces: np.ndarray, count: int, strength: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each two pieces that touch, and the integral of ``strength`` over their neck."""
+    below, above, axes = _contacts(index, pieces).T
+    sides = np.sort([pieces[below], pieces[above]], axis=0).astype(np.int64)
+    pairs, pair_of = np.unique(sides[0] * count + sides[1], return_inverse=True)
+    at_face = np.minimum(strength[below], strength[above])
+    projections = np.bincount(3 * pair_of + axes, at_face, 3 * len(pairs)).reshape(-1, 3)
+    return pairs // count, pairs % count, np.linalg.norm(projections, axis=1)
 
 
 def _connected(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -156,29 +168,32 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
     pieces = _split_at_necks(voxels, index, is_core, depth, skirt)
     count = int(pieces.max()) + 1
 
-    contacts = _contacts(index, pieces, is_core, FORWARD[:3] @ index.strides)
-    pairs, pair_of = np.unique(contacts[:, 0] * count + contacts[:, 1], return_inverse=True)
-    first, second = np.divmod(pairs, count)
-    neck_area = np.bincount(pair_of, contacts[:, 2], len(pairs))
+    strength = np.abs(voxels["signal"]) * is_core
+    first, second, neck = _necks(index, pieces, count, strength)
 
     spans = np.ones(len(voxels), np.int32)
     before = np.flatnonzero(voxels["flags"][:-1] & BEFORE_HOLLOW)
     gaps = index.keys[before + 1] - index.keys[before]
     spans[before] = np.where(gaps < index.strides[1], gaps, 1)
     cores, labels = voxels[is_core], pieces[is_core]
-    sizes = np.bincount(labels, spans[is_core])
     spreads = principal_spreads(cores["position"], spans[is_core], labels, count, np.eye(3))[1]
     least, middle, most = spreads.T
     slender = ((middle > _FLAT * least) | (most > _SLENDER * least)) & (most > 1.5)
     thin = group_maximum(depth[is_core], labels, count) <= _THIN
     bright = np.bincount(labels, is_bright(cores)) > 0
-    peak = group_maximum(np.abs(cores["signal"]), labels, count)
+    peak = group_maximum(strength[is_core], labels, count)
     is_air = np.bincount(labels, cores["flags"] & (VOID | DOUBTFUL)) > 0
 
     alike = bright[first] == bright[second]
     either_slender = slender[first] | slender[second]
-    section = np.pi * (3 * np.minimum(sizes[first], sizes[second]) / (4 * np.pi)) ** (2 / 3)
-    no_neck = (neck_area > 1.3 * section) | ((neck_area > 0) & either_slender)
+    # The same integral across the middle of an ellipsoid, whose half axes are √5 spreads long.
+    girth = (
+        5 * np.pi * least * middle * np.bincount(labels, strength[is_core]) / np.bincount(labels)
+    )
+    oblong = most > _OBLONG * least
+    widest = np.where(oblong[first] | oblong[second], _WIDEST_NECK / 2, _WIDEST_NECK)
+    no_neck = neck > widest * np.minimum(girth[first], girth[second])
+    no_neck |= (neck > 0) & either_slender
     fragments = either_slender & thin[first] & thin[second]
     weaker = np.where(peak[first] < peak[second], first, second)
     is_noise = (peak[weaker] < _FAINT) & ~is_air[weaker]

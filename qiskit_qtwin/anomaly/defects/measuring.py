@@ -9,10 +9,10 @@ from .candidates import BESIDE_HOLLOW, DOUBTFUL, SHELL, VOID
 from .labelling import Labelling, is_bright
 from .moments import group_maximum, principal_spreads
 from .sparse import FORWARD, VoxelIndex, row_of
-from .volumes import soft_outline
 
 _MOST_OUTLINE_POINTS = 2000
 _DIRECTIONS = 1024
+_NOISE_POWER = 1.3  # The variance of the smoothed noise, in units of that of a 3³ mean.
 _FEWEST_PLATEAU_VOXELS = 6
 
 
@@ -98,7 +98,8 @@ def measure_defects(
     Returns:
         The table's ``deficit`` is the grey missing from a defect and its skirt, or the excess of a
         ``bright`` one; ``plateau`` is that of one voxel beyond the reach of the blur, or NaN.
-        ``core_voxels``, ``soft_voxels``, ``area``, ``chord`` and the spreads describe the outline.
+        ``blurred_voxels`` is (Σs²)²/Σs⁴ of the signal s, a size that needs no contrast.
+        ``core_voxels``, ``area``, ``chord`` and the spreads describe the outline.
     """
     labels, is_core, depth, spans, clusters = labelling
     count = len(clusters)
@@ -137,8 +138,9 @@ def measure_defects(
     stride = np.diff(starts) // _MOST_OUTLINE_POINTS + 1
     kept = (np.arange(len(owners)) - starts[owners]) % stride[owners] == 0
 
-    signal = voxels["signal"] * np.r_[sign, 0][labels]
-    shares = signal / np.r_[np.maximum(highest(signal), 1e-30), 1][labels]
+    power = np.square(voxels["signal"], dtype=float)
+    energy = np.bincount(labels + 1, (power - _NOISE_POWER) * spans, count + 1)[1:]
+    fourth_power = np.bincount(labels + 1, power**2 * spans, count + 1)[1:]
     columns = {
         **dict(zip("zyx", centres.T, strict=True)),
         "bright": bright,
@@ -146,7 +148,8 @@ def measure_defects(
         "plateau": plateau,
         "contrast": mean(cores["contrast"]),
         "core_voxels": sizes,
-        "soft_voxels": np.bincount(labels + 1, soft_outline(shares) * spans, count + 1)[1:],
+        "blurred_voxels": energy**2 / np.maximum(fourth_power, 1e-30),
+        "peak": np.sqrt(highest(power)),
         "area": crossings @ _crofton_weights(metric),
         "chord": chords,
         **dict(zip(("least_spread", "middle_spread", "most_spread"), spreads.T, strict=True)),
