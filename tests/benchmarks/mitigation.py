@@ -3,7 +3,7 @@
 python -m tests.benchmarks.mitigation [stock] [ablation]
 
 Runtime's local mode is given ``SimulatorSampler`` in place of Aer's sampler. It applies the same
-noise model, and finishes in seconds where Aer takes hours.
+noise model, and is many times faster.
 """
 
 import math
@@ -18,16 +18,18 @@ from qiskit.circuit.library import efficient_su2, real_amplitudes, z_feature_map
 from qiskit.quantum_info import PauliLindbladMap, Statevector, pauli_basis
 from qiskit_ibm_runtime import Estimator
 from qiskit_ibm_runtime.executor_estimator.prepare import prepare
-from qiskit_ibm_runtime.fake_provider import FakeBerlin, FakeFez
+from qiskit_ibm_runtime.fake_provider import FakeFez
 from qiskit_ibm_runtime.fake_provider.executor import run_quantum_program
 
 from qiskit_qtwin import nn, run_on
 from qiskit_qtwin.circuit import hilbert_schmidt_feature_map, ring_ansatz
+from qiskit_qtwin.execution.modes import backend_named
 from qiskit_qtwin.primitives import SimulatorSampler
 from qiskit_qtwin.qnn import z_observables
 from tests.benchmarks.timing import print_header, print_row
 
 ROWS = 12
+BACKENDS = ["fake_fez"]
 CIRCUITS = {
     "Hilbert–Schmidt, ring": (hilbert_schmidt_feature_map(4), ring_ansatz(4, 7)),
     "ZZ, SU(2)": (zz_feature_map(3, reps=3), efficient_su2(3, reps=16)),
@@ -107,7 +109,7 @@ class Case:
 
 def stock():
     print_header("backend", "circuit", "CZ", "level 2", "untwirled", "ours", "ours ÷ better")
-    for backend in (FakeFez(), FakeBerlin()):
+    for backend in map(backend_named, BACKENDS):
         for name in CIRCUITS:
             case = Case(name, backend)
             level2 = case.stock({"resilience_level": 2})
