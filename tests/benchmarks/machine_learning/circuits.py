@@ -1,4 +1,4 @@
-"""The circuits of these benchmarks. The kernels were tuned on neither of them."""
+"""The circuits of these benchmarks."""
 
 import numpy as np
 from qiskit.circuit import ParameterVector, QuantumCircuit

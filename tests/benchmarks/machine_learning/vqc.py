@@ -17,7 +17,7 @@ from qiskit_qtwin.primitives import CompiledSampler
 from tests.benchmarks.timing import print_header, print_row
 
 
-def scores(sampler):
+def scores(sampler, chosen):
     algorithm_globals.random_seed = 123
     features, labels = load_iris(return_X_y=True)
     features = minmax_scale(features)
@@ -27,7 +27,7 @@ def scores(sampler):
         (reduced, real_amplitudes, 40),
         (reduced, efficient_su2, 40),
     ]
-    for data, ansatz, steps in fits:
+    for data, ansatz, steps in (fits[int(index)] for index in chosen):
         x, x_test, y, y_test = train_test_split(data, labels, train_size=0.8, random_state=123)
         n = data.shape[1]
         model = VQC(
@@ -39,10 +39,11 @@ def scores(sampler):
         yield f"{model.score(x, y):.3f} / {model.score(x_test, y_test):.3f}"
 
 
-def main():
-    list(scores(CompiledSampler()))  # Loads the kernels from their cache.
-    print_header("sampler", "seconds", *["train / test accuracy"] * 3)
+def main(*chosen):
+    chosen = chosen or range(3)
+    list(scores(CompiledSampler(), [1]))  # Loads the kernels from their cache.
+    print_header("sampler", "seconds", *["train / test accuracy"] * len(chosen))
     for kind in (CompiledSampler, StatevectorSampler):
         start = time.process_time()
-        accuracies = list(scores(kind(seed=np.random.default_rng(0))))
+        accuracies = list(scores(kind(seed=np.random.default_rng(0)), chosen))
         print_row(kind.__name__, time.process_time() - start, *accuracies)
