@@ -81,7 +81,7 @@ def cost():
             print_row(device.__name__, 1 + model.samples * (model.samples > 1), angles, plan)
 
 
-def detector(seeds=(0, 1, 2)):
+def detector(seeds=(0,)):
     """Block probabilities come from the central weights, so the draws are left out."""
     model = AnomalyDetector.pretrained().set_params(samples=1)
     tests = {
