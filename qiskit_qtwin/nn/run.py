@@ -20,7 +20,8 @@ from ..execution.modes import Mode
 from ..execution.tasks import GRADIENTS, Settings
 from ..transpiler.isa import device_target
 from .block import Block
-from .swapping import check_none_escaped, circuit_holders, swap_engines
+from .noise import trained_mitigation
+from .swapping import check_none_escaped, circuit_holders, layers_of, swap_engines
 
 DEFAULT_BUDGET = 600.0
 _MEASURES = ("rows", "matrix")
@@ -89,7 +90,7 @@ def run_on(
     seed: int | None = None,
     fraction: float = 1.0,
     measure: str = "rows",
-    mitigate: bool | str = True,
+    mitigate: bool | str | None = None,
     gradient: str = "auto",
     copies: int | None = None,
     piece_qubits: int | None = None,
@@ -114,7 +115,8 @@ def run_on(
             each orthogonal layer once, and applies it to the rows classically.
         mitigate: Whether to undo readout and gate errors in a ``QuantumLayer``, and to subtract the
             errors that pass post-selection in an orthogonal layer. ``"readout"`` leaves out the
-            gate errors of a ``QuantumLayer``.
+            gate errors of a ``QuantumLayer``. By default True, but a model with ``noise`` gets the
+            mitigation that it was trained under.
         gradient: ``"shift"`` for the shift rule; ``"auto"`` for the same, with the shots of 64
             angles shared among any more; or ``"spsa"`` for one random direction.
         copies: The most copies of an orthogonal layer to pack side by side on the device. By
@@ -138,7 +140,7 @@ def run_on(
     """
     _check_counts(shots=shots, copies=copies, piece_qubits=piece_qubits, max_qubits=max_qubits)
     _check_choice("gradient", gradient, GRADIENTS)
-    _check_choice("mitigate", mitigate, (True, False, "readout"))
+    _check_choice("mitigate", mitigate, (True, False, "readout", None))
     _check_choice("measure", measure, _MEASURES)
     if not 0 <= fraction <= 1:
         raise ValueError(f"Expected a fraction from 0 to 1, got {fraction}.")
@@ -147,6 +149,8 @@ def run_on(
     if budget is not None and not budget >= 0:
         raise ValueError(f"Expected a budget of at least 0 seconds, got {budget}.")
     holders = circuit_holders(model)
+    if mitigate is None:
+        mitigate = trained_mitigation(layer for holder in holders for layer in layers_of(holder))
     if isinstance(mode, BaseEstimatorV2):
         place: Mode = EstimatorMode(mode, options, own_precision=shots is None)
     else:

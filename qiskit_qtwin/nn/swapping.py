@@ -22,12 +22,13 @@ def _is_estimator(value: object) -> bool:
     return hasattr(value, "circuit_layers") or (hasattr(value, "__dict__") and any(methods))
 
 
-def _layers(holder: Holder) -> list[CircuitLayer]:
+def layers_of(holder: Holder) -> list[CircuitLayer]:
+    """Return the circuit layers of a module or an estimator."""
     return circuit_layers(holder) if isinstance(holder, nn.Module) else holder.circuit_layers()
 
 
 def _is_fitted(holder: Holder) -> bool:
-    return getattr(holder, "__sklearn_is_fitted__", lambda: bool(_layers(holder)))()
+    return getattr(holder, "__sklearn_is_fitted__", lambda: bool(layers_of(holder)))()
 
 
 def _search(value: object, fitted_in_place: bool, seen: dict[int, object]) -> Iterator[Holder]:
@@ -39,7 +40,7 @@ def _search(value: object, fitted_in_place: bool, seen: dict[int, object]) -> It
             yield value
     elif isinstance(value, CircuitEstimator):
         # A Pipeline fits its own steps. Other wrappers keep an unfitted one only to clone it.
-        if _layers(value) or (fitted_in_place and not _is_fitted(value)):
+        if layers_of(value) or (fitted_in_place and not _is_fitted(value)):
             yield value
     elif isinstance(value, list | tuple | dict):
         for part in value.values() if isinstance(value, dict) else value:
@@ -76,8 +77,8 @@ def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: Ex
     Raises:
         ValueError: If no circuit would be sent, or the budget could not be kept.
     """
-    layers = [layer for holder in holders for layer in _layers(holder)]
-    if all(_layers(holder) for holder in holders):
+    layers = [layer for holder in holders for layer in layers_of(holder)]
+    if all(layers_of(holder) for holder in holders):
         block.check_sends_some(model, layers)
     outermost = [one for one in holders if not any(_is_inside(one, other) for other in holders)]
     if len(outermost) > 1 and block.dispatcher.rehearses:
@@ -107,7 +108,7 @@ def check_none_escaped(model: object, block: Block) -> None:
     """Raise ``ValueError`` if a wrapper has fitted clones in the block, which ran exactly."""
     if isinstance(model, Holder):
         return
-    layers = (layer for holder in circuit_holders(model) for layer in _layers(holder))
+    layers = (layer for holder in circuit_holders(model) for layer in layers_of(holder))
     if any(block.sends(layer) and not block.has(layer) for layer in layers):
         raise ValueError(
             f"This {type(model).__name__} made new circuit layers inside run_on, and they ran on "

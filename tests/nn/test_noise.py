@@ -97,7 +97,7 @@ def test_the_mean_and_spread_are_those_of_run_on(options, mitigate):
     inputs = rows(1).expand(200, -1)
     with torch.no_grad():
         mean = layer(inputs[0])
-        with run_on(layer, MANILA, 3000, mitigate=mitigate, seed=0, budget=np.inf):
+        with run_on(layer, MANILA, 3000, seed=0, budget=np.inf):
             measured = layer(inputs)
         layer.set_noise(MANILA, shots=3000, mitigate=mitigate)
         sampled = layer(inputs)
