@@ -1,5 +1,6 @@
 """The estimator that finds defects in 3D scans."""
 
+import copy
 import uuid
 from dataclasses import asdict, replace
 from numbers import Integral, Real
@@ -18,6 +19,7 @@ from ..io.model_file import model_checksum, open_model, save_model, saved_option
 from ..io.volumes import align_mask, open_volume
 from ..io.volumes.volume import Geometry, Volume, check_volume
 from ..nn.connector import CircuitLayer, circuit_layers
+from ..nn.devices import usable_device
 from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
@@ -72,6 +74,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         samples: Draws of the weights at each finding that one pass leaves in doubt.
         false_alarm_rate: The share of good blocks of material to flag. By default, a block is
             flagged from probability ½.
+        device: The torch device that runs the network in ``fit`` and ``inspect``, such as
+            ``"cuda"``. It is not saved: set it again on a loaded detector.
         verbose: Whether to show progress bars.
         random_state: Seeds the training.
 
@@ -97,6 +101,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         "steps": [_COUNT, None],
         "samples": [_COUNT],
         "false_alarm_rate": [Interval(Real, 0, 0.5, closed="right"), None],
+        "device": [str, torch.device],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
@@ -110,6 +115,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         steps: int | None = None,
         samples: int = 5,
         false_alarm_rate: float | None = None,
+        device: str | torch.device = "cpu",
         verbose: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -119,6 +125,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         self.steps = steps
         self.samples = samples
         self.false_alarm_rate = false_alarm_rate
+        self.device = device
         self.verbose = verbose
         self.random_state = random_state
 
@@ -144,6 +151,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             ValueError: If a scan is constant or not 3D, or a mask does not fit its scan.
         """
         self._validate_params()
+        device = usable_device(self.device)
         scans = _volumes(volumes, "scan")
         marks = [None] * len(scans) if masks is None else _volumes(masks, "mask")
         if not scans or len(marks) != len(scans):
@@ -168,10 +176,11 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
             posterior = build_posterior(self.architecture, self.method, config)
             self.engine.attach(posterior)
+            posterior.to(device)
             train_posterior(posterior, examples, steps=steps, start=start, stages=stages)
         scorer = Scorer(posterior, self.samples, Calibration())
         self.calibration_ = calibrate(scorer, pieces, examples, self.false_alarm_rate, masked)
-        self.posterior_ = posterior
+        self.posterior_ = posterior.cpu()
         self.network_config_ = config
         self.voids_are_defects_ = voids_are_defects(pieces)
         return self
@@ -243,11 +252,15 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     def scorer(self, volume: Volume | np.ndarray) -> Scorer:
         """Return what scores the tiles of this scan. It can be sent to another process."""
         check_is_fitted(self)
+        posterior = self.posterior_
+        device = usable_device(self.device)
+        if device.type != "cpu" and self.engine.exact:  # A copy would leave the backend.
+            posterior = copy.deepcopy(posterior).to(device)
         if self.network_config_.reads_grey:
             grey = measure_grey(volume)
-            return Version1Scorer(self.posterior_, self.samples, self.calibration_, grey)
+            return Version1Scorer(posterior, self.samples, self.calibration_, grey)
         return Scorer(
-            self.posterior_,
+            posterior,
             self.samples,
             self.calibration_,
             voids_are_defects=self.voids_are_defects_,

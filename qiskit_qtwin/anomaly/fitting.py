@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from ..nn import Posterior, bayesian
 from ..nn.connector import is_intercepted
+from ..nn.devices import device_of
 from ..nn.normed import as_matrices, measure_norms
 from ..nn.progress import Stages
 from ..nn.soap import Soap
@@ -59,14 +60,14 @@ def detection_loss(logits: Tensor, batch: Batch) -> Tensor:
     counted = logits.masked_fill(batch.weight == 0, _IGNORED)
     marked = batch.mask * batch.weight
     cells = cross_entropy(
-        _cell_maxima(counted), _cell_maxima(marked), pos_weight=torch.tensor(_MISS_WEIGHT)
+        _cell_maxima(counted), _cell_maxima(marked), pos_weight=logits.new_tensor(_MISS_WEIGHT)
     )
     return cross_entropy(logits, marked, batch.weight) + _CELL_WEIGHT * cells
 
 
 def _batch_loss(network: nn.Module, examples: Examples) -> Tensor:
     """The network must remove the made-up defects, and mark both them and the masked ones."""
-    batch = examples.batch(_CROPS)
+    batch = Batch._make(field.to(device_of(network)) for field in examples.batch(_CROPS))
     scans = compress(batch.deviation)
     residual, logits = network(scans).split(1, dim=1)
     error = scans - residual - compress(batch.original)
@@ -110,7 +111,8 @@ def train_posterior(
     networks = posterior.central_models()
     rate = cast(float, posterior.model.learning_rate)
     for network in networks:
-        measure_norms(network, compress(examples.batch(_CROPS_FOR_NORMS).deviation))
+        crops = examples.batch(_CROPS_FOR_NORMS).deviation.to(device_of(network))
+        measure_norms(network, compress(crops))
     if start is not None:
         cast(ConvAutoencoder, posterior.model).start_from(start)
         rate *= min(steps / _FULL_RATE_STEPS, 1)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ..nn import Posterior
 from ..nn.connector import is_intercepted
+from ..nn.devices import device_of
 from ..nn.training import seeded
 from .blocks import Box, by_block, pad_to_blocks
 from .calibration import Calibration
@@ -88,7 +89,7 @@ class Scorer:
         own = tuple(map(slice, inspected[box].shape))
         scan = self._network_input(deviation[box])
         logits = self._central_logits(scan).mul_(self.calibration.slope)
-        probability = logits.add_(self.calibration.intercept).sigmoid_().numpy()[own]
+        probability = logits.add_(self.calibration.intercept).sigmoid_().numpy(force=True)[own]
         np.copyto(scores.probability[box], probability, where=inspected[box])
         for cell, spread in self._doubts(scan, scores.probability[box], inspected[box]):
             scores.uncertainty[box][cell] = spread * inspected[box][cell]
@@ -97,7 +98,7 @@ class Scorer:
     def logits(self, deviation: np.ndarray) -> np.ndarray:
         """Return each voxel's uncalibrated logit from the one pass, in the shape of the input."""
         logits = self._central_logits(self._network_input(deviation))
-        return logits.numpy()[tuple(map(slice, deviation.shape))]
+        return logits.numpy(force=True)[tuple(map(slice, deviation.shape))]
 
     @contextmanager
     def _drawn(self, index: int) -> Iterator[Autoencoder]:
@@ -120,7 +121,8 @@ class Scorer:
         return tuple(sides)
 
     def _network_input(self, deviation: np.ndarray) -> Tensor:
-        return compress(torch.from_numpy(pad_to_blocks(deviation, 0, self._network.stride)))
+        padded = torch.from_numpy(pad_to_blocks(deviation, 0, self._network.stride))
+        return compress(padded.to(device_of(self.posterior)))
 
     def _central_logits(self, scan: Tensor) -> Tensor:
         networks = cast(list[Autoencoder], self.posterior.central_models())
@@ -143,7 +145,7 @@ class Scorer:
         peaks = np.empty((count, len(cells)))
         for draw in range(count):
             with self._drawn(draw) as network:
-                logits = network.logits(windows[:, None])[:, 0].numpy()
+                logits = network.logits(windows[:, None])[:, 0].numpy(force=True)
             for index, (cell, (window, corner)) in enumerate(zip(cells, places, strict=True)):
                 counted = inspected[cell]
                 peaks[draw, index] = logits[window][_cube(corner, counted.shape)][counted].max()

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ..nn.devices import device_of
 from .blocks import BLOCK, by_block, pad_to_blocks
 from .grey import AIR, GreyScale
 from .networks import NetworkConfig
@@ -41,11 +42,12 @@ class Version1Scorer(Scorer):
         """Score a tile from its ``voxels``; see ``Scorer.score``."""
         scaled = self.grey.apply(voxels)
         scan = 3 * torch.asinh(torch.from_numpy(pad_to_blocks(scaled, 0)).clamp(min=AIR) / 3)
+        scan = scan.to(device_of(self.posterior))
         own = tuple(map(slice, scaled.shape))
         logits = np.empty((self.posterior.count_draws(self.samples), *scaled.shape), np.float32)
         for draw in range(len(logits)):
             with self._drawn(draw) as network:
-                logits[draw] = network.logits(scan[None, None])[0, 0].numpy()[own]
+                logits[draw] = network.logits(scan[None, None])[0, 0].numpy(force=True)[own]
         _overrule_in_air(logits, scaled < _DARK * self.grey.air, inspected)
         highest = np.array([by_block(draw, np.max, -np.inf) for draw in logits])
         spread = self.calibration.probability(highest).std(axis=0)

@@ -29,6 +29,7 @@ def _checksum(header: str, arrays: dict[str, np.ndarray]) -> str:
 def saved_options(estimator: Any) -> dict[str, Any]:
     """An estimator's parameters for a header. A random generator cannot be saved; a seed can."""
     options = estimator.get_params()
+    options.pop("device", None)  # It belongs to the machine, not to the model.
     return (
         options
         if isinstance(options["random_state"], Integral)

@@ -48,7 +48,7 @@ class MatrixConv(nn.Module):
         if not self.orthogonal:
             weight.copy_(self.filters())
             return False
-        rows = self._rows(torch.float64).numpy()
+        rows = self._rows(torch.float64).numpy(force=True)
         negated = len(rows) == len(rows.T) and np.linalg.det(rows) < 0
         if negated:
             rows[0] *= -1

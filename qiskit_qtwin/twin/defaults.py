@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.utils import check_random_state
 
+from ..nn.devices import usable_device
 from .fitting import Cases, Recipe
 from .networks import Architecture
 from .presets import PRESETS
@@ -64,5 +65,6 @@ def recipe_of(options: Any, cases: Cases) -> Recipe:
         frozen=options.circuit == "frozen",
         circuit_noise=options.circuit_noise,
         engine=options.engine,
+        device=usable_device(options.device),
         seed=int(check_random_state(options.random_state).randint(2**31 - 1)),
     )

@@ -44,6 +44,7 @@ class Recipe:
     circuit_noise: float
     seed: int
     engine: Engine = KERNELS
+    device: str | torch.device = "cpu"
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,9 @@ def _fit(
         network = plan.build().float()
     recipe.engine.attach(network)
     network.adapt(cases.inputs, cases.origin)
-    inputs = torch.from_numpy(network.encode(cases.inputs)).float()
-    targets = torch.from_numpy(cases.targets).float()
+    inputs = torch.from_numpy(network.encode(cases.inputs)).float().to(recipe.device)
+    targets = torch.from_numpy(cases.targets).float().to(recipe.device)
+    network.to(recipe.device)
     circuits = [layer for layer in network.modules() if isinstance(layer, QuantumLayer)]
     for layer in circuits:
         layer.requires_grad_(not recipe.frozen)
@@ -91,7 +93,7 @@ def _fit(
         return damping * exact + recipe.circuit_noise / 3 * torch.randn_like(exact)
 
     held = validation_rows(len(inputs), plan.members, recipe)
-    trains_on = torch.ones(plan.members, len(inputs)).scatter_(1, held, 0)
+    trains_on = torch.ones(plan.members, len(inputs)).scatter_(1, held, 0).to(recipe.device)
     # The default weighs its error against this estimate of the error that will remain. So the L2
     # penalty is a fixed prior: it bites on few or noisy cases, and fades on many clean ones.
     floor = 1.0
@@ -141,7 +143,7 @@ def _fit(
             tolerance=tolerance,
             progress=progress,
         )
-    return network, history
+    return network.cpu(), history
 
 
 def best_form(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Architecture:

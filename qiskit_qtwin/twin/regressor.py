@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -67,6 +68,8 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             to 16, to stand in for it. Otherwise a dead channel is estimated linearly.
         keep_wild_values: Whether to train on every case. By default, one with a value that cannot
             be real is left out, and a ``WildValueWarning`` names the cell.
+        device: The torch device that trains the networks, such as ``"cuda"``. The fitted model
+            predicts on the CPU.
         verbose: Whether to show progress bars.
         random_state: Seeds the weights, the validation rows and the batches.
 
@@ -105,6 +108,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         "spread": [StrOptions({"neighbours", "bayesian"})],
         "learn_dead_channels": ["boolean"],
         "keep_wild_values": ["boolean"],
+        "device": [str, torch.device],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
     }
@@ -132,6 +136,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         spread: str = "neighbours",
         learn_dead_channels: bool = True,
         keep_wild_values: bool = False,
+        device: str | torch.device = "cpu",
         verbose: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -155,6 +160,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         self.spread = spread
         self.learn_dead_channels = learn_dead_channels
         self.keep_wild_values = keep_wild_values
+        self.device = device
         self.verbose = verbose
         self.random_state = random_state
 
