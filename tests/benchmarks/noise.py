@@ -1,8 +1,8 @@
 """Training under noise: a step beside other density-matrix simulators, and what it is worth.
 
-python -m tests.benchmarks.noise step [CIRCUIT ...]
+python -m tests.benchmarks.noise step CIRCUIT [PEER ...]
 python -m tests.benchmarks.noise sizes
-python -m tests.benchmarks.noise training
+python -m tests.benchmarks.noise training [BACKEND]
 """
 
 import itertools
@@ -17,6 +17,7 @@ from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 from qiskit_ibm_runtime.fake_provider import FakeFez
 
 from qiskit_qtwin import run_on
+from qiskit_qtwin.execution.modes import backend_named
 from qiskit_qtwin.nn import QuantumLayer
 from qiskit_qtwin.qnn import z_observables
 from tests.benchmarks.quantum_layer import sample, workload
@@ -128,23 +129,20 @@ def default_mixed_jax(gates, n, x, w, cotangent):
     return peers.jitted_step(lambda x, w: node(x, w) @ signs, x, w, cotangent)
 
 
-def step(names, n=6):
+def step(name, *peers, n=6):
     from tests.benchmarks.circuit_peers import gate_list
 
-    peers = [tensorcircuit, default_mixed_torch, default_mixed_jax]
-    labels = [peer.__name__ for peer in peers]
-    print_header("circuit", "ours (ms)", "ours on FakeFez", *labels, "fastest peer ÷ ours")
-    for name in names or ["efficient_su2", "reuploading"]:
-        parts = parts_of(name, n)
-        values = sample(parts, np.float32)
-        contenders = {"ours": ours(parts, damped_device(n), *values)}
-        expected = contenders["ours"]()
-        contenders["fez"] = ours(parts, FakeFez(), *values)
-        for label, peer in zip(labels, peers, strict=True):
-            contenders[label] = peer(gate_list(*parts), n, *values)
-            np.testing.assert_allclose(contenders[label](), expected, atol=5e-3)
-        times = race(contenders, rounds=2)
-        print_row(name, *times.values(), min(times[label] for label in labels) / times["ours"])
+    every = {one.__name__: one for one in (tensorcircuit, default_mixed_torch, default_mixed_jax)}
+    parts = parts_of(name, n)
+    values = sample(parts, np.float32)
+    own = ours(parts, damped_device(n), *values)
+    on_fez = ours(parts, FakeFez(), *values)
+    print_header("circuit", "peer", "ours (ms)", "ours on FakeFez", "peer (ms)", "peer ÷ ours")
+    for label in peers or every:
+        peer = every[label](gate_list(*parts), n, *values)
+        np.testing.assert_allclose(peer(), own(), atol=5e-3)
+        times = race({"ours": own, "fez": on_fez, "peer": peer}, rounds=2, patience=1)
+        print_row(name, label, *times.values(), times["peer"] / times["ours"])
 
 
 def sizes():
@@ -173,13 +171,13 @@ def fitted(model, x, y, steps=600):
     return model.requires_grad_(False)
 
 
-def training(shots=1000, seeds=5):
+def training(name="fake_fez", shots=1000, seeds=3):
     """Friedman's first regression problem, with the same first weights for both trainings."""
     from sklearn.datasets import make_friedman1
 
     x, y = (torch.tensor(one).float() for one in make_friedman1(1300, 5, random_state=0))
     x, y = 2 * x - 1, ((y - y.mean()) / y.std())[:, None]
-    device, errors = FakeFez(), {}
+    device, errors = backend_named(name), {}
 
     def trained(seed, **noise):
         torch.manual_seed(seed)
@@ -189,6 +187,7 @@ def training(shots=1000, seeds=5):
     def record(label, model):
         error = (model(x[1000:]) - y[1000:]).square().mean().sqrt() / y[1000:].std()
         errors.setdefault(label, []).append(error.item())
+        print(label, error.item(), file=sys.stderr)
 
     for seed in range(seeds):
         exact = trained(seed)
@@ -216,4 +215,4 @@ def training(shots=1000, seeds=5):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     command, *rest = sys.argv[1:]
-    step(rest) if command == "step" else {"sizes": sizes, "training": training}[command]()
+    {"step": step, "sizes": sizes, "training": training}[command](*rest)
