@@ -15,6 +15,9 @@ from .segmentation.crop import WHOLE, Crop
 
 SIDE = 192
 """The longest side of a tile. Larger ones waste less on their margins, and take more memory."""
+# The masks of a scan with more voxels than this leave room only for smaller tiles.
+_LARGE_SCAN = 1 << 28
+_SIDE_IF_LARGE = 112
 
 
 class Tile(NamedTuple):
@@ -39,8 +42,9 @@ class Tiling:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._starts = []
         sides = []
+        longest = SIDE if math.prod(shape) <= _LARGE_SCAN else _SIDE_IF_LARGE
         for size in shape:
-            count = max(math.ceil((size - 2 * REACH) / SIDE), 1)
+            count = max(math.ceil((size - 2 * REACH) / longest), 1)
             starts = [math.ceil(size / BLOCK) * index // count * BLOCK for index in range(count)]
             self._starts.append(starts)
             sides.append(

@@ -1,11 +1,13 @@
 """Bit masks and their components, against SciPy on plain arrays."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from qiskit_qtwin.anomaly.segmentation.bitmask import BitMask
+from qiskit_qtwin.anomaly.segmentation import bitmask
+from qiskit_qtwin.anomaly.segmentation.bitmask import BitMask, in_slabs
 from qiskit_qtwin.anomaly.segmentation.components import Components
 
 WHOLE = (slice(None),) * 3
@@ -42,6 +44,14 @@ def test_gaps_are_bridged(mask, steps):
         ]
         expected |= (sums[0] > 0) & (sums[1] > 0)
     np.testing.assert_array_equal(BitMask.of(mask).bridged(steps)[WHOLE], expected)
+
+
+@given(masks())
+def test_slabs_give_the_whole_result(mask):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bitmask, "_SLAB_WORDS", 1)
+        grown = in_slabs(lambda slab: slab.dilated(1), BitMask.of(mask), reach=1)
+    np.testing.assert_array_equal(grown[WHOLE], near(mask, 1))
 
 
 @given(masks())

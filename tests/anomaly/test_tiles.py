@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 from qiskit_qtwin.anomaly import AnomalyDetector, cluster, pipeline, tiles
 from qiskit_qtwin.anomaly.defects import collector
-from qiskit_qtwin.anomaly.segmentation import slabs
+from qiskit_qtwin.anomaly.segmentation import bitmask, slabs
 from tests.anomaly.phantoms import PORES, A, U, V, ball, cylinder, image, inside, rod
 
 
@@ -62,6 +62,7 @@ def test_tiles_give_the_result_of_one_pass(detector, scan, expected, monkeypatch
 
 
 def test_slabs_change_nothing(detector, scan, expected, monkeypatch):
+    monkeypatch.setattr(bitmask, "_SLAB_WORDS", 1)
     monkeypatch.setattr(slabs, "_SLAB_VOXELS", 1)
     monkeypatch.setattr(slabs, "_READ_VOXELS", 30 * 64 * 64)
     assert_same(detector.inspect(scan), expected)

@@ -1,5 +1,6 @@
 """Masks of a whole scan at one bit a voxel, so that 1,000³ voxels take 125 MB."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -9,6 +10,8 @@ import numpy as np
 from ..blocks import Box
 from . import bit_kernels
 from .bit_kernels import WORD
+
+_SLAB_WORDS = 1 << 21
 
 
 def _pack(voxels: np.ndarray) -> np.ndarray:
@@ -156,9 +159,28 @@ class BitMask:
 
     def bridged(self, steps: int) -> "BitMask":
         """Return the voxels with a set one within ``steps`` on both sides, along some axis."""
+        return in_slabs(lambda slab: slab._bridged(steps), self, reach=steps)
+
+    def _bridged(self, steps: int) -> "BitMask":
         words = np.zeros_like(self.words)
         for axis in range(3):
             both = self._swept(axis, 1, steps)
             both &= self._swept(axis, -1, steps)
             words |= both
         return BitMask(words, self.shape)
+
+
+def in_slabs(function: Callable[..., BitMask], *masks: BitMask, reach: int) -> BitMask:
+    """Return ``function(*masks)``, done a slab at a time so that its temporary masks are small.
+
+    No voxel of the result may depend on one more than ``reach`` slices away.
+    """
+    result = BitMask.empty(masks[0].shape)
+    step = max(_SLAB_WORDS // result.words[0].size, 4 * reach)
+    for start in range(0, len(result.words), step):
+        first = max(start - reach, 0)
+        slabs = [mask.words[first : start + step + reach] for mask in masks]
+        done = function(*(BitMask(slab, (len(slab), *result.shape[1:])) for slab in slabs))
+        if done.any():
+            result.words[start : start + step] = done.words[start - first :][:step]
+    return result

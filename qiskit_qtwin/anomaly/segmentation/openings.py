@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .bitmask import BitMask
+from .bitmask import BitMask, in_slabs
 from .components import Components
 from .pockets import Pockets, is_corner_pore
 
@@ -18,6 +18,7 @@ _SMALL_BALL = 2.9  # It enters no gap up to 4 voxels wide, and every gap from 6.
 _BALL_STEPS = (5.0, 3.0, 4.0)
 _LARGE_BALL = 8.0
 _VENTED = 0.15  # The openness up to which a cavity is more closed than open.
+_NARROW = 3  # Air with material this near on both sides is in a gap, and no crumb.
 _NARROWEST_BORE = 4.0
 _NARROWEST_BLIND_BORE = 4.5
 _NARROWEST_SLOT = 4.6
@@ -51,9 +52,9 @@ def _first_match(rules: list[tuple[np.ndarray, _Is]], otherwise: _Is) -> np.ndar
     return np.select([rule for rule, _ in rules], [verdict for _, verdict in rules], otherwise)
 
 
-def _with_crumbs(swept: BitMask, air: BitMask, narrow: BitMask) -> BitMask:
+def _with_crumbs(swept: BitMask, air: BitMask, solid: BitMask) -> BitMask:
     """Return the air that a ball sweeps, with the crumbs that it leaves in the voxels' steps."""
-    return swept | ((swept.dilated(1) & air) - narrow)
+    return swept | ((swept.dilated(1) & air) - solid.bridged(_NARROW))
 
 
 def _reach_a_face(bodies: Components) -> np.ndarray:
@@ -125,12 +126,12 @@ def _with_verdicts(air: Air, pockets: Components, verdicts: np.ndarray) -> Air:
     return Air(air.outside - voids - doubtful, air.voids | voids, air.doubtful | doubtful)
 
 
-def _find_narrow(solid: BitMask, padding: BitMask, narrow: BitMask, smallest: float) -> Air:
+def _find_narrow(solid: BitMask, padding: BitMask, smallest: float) -> Air:
     """Classify the air that the small ball does not reach."""
     air = Air(~solid, BitMask.empty(solid.shape), BitMask.empty(solid.shape))
     vast = _VAST * solid.count()
     reached = _centres_outside(air.outside, padding).dilated(_SMALL_BALL)
-    reached = _with_crumbs(reached, air.outside, narrow)
+    reached = in_slabs(_with_crumbs, reached, air.outside, solid, reach=_NARROW)
     left = Components(air.outside - reached)
     has_mouth = left.contact(reached) > 0
     is_closed = ~has_mouth & ~_reach_a_face(left)
@@ -149,12 +150,12 @@ def _find_narrow(solid: BitMask, padding: BitMask, narrow: BitMask, smallest: fl
     return air
 
 
-def _find_wide(air: Air, solid: BitMask, narrow: BitMask, smallest: float) -> Air:
+def _find_wide(air: Air, solid: BitMask, smallest: float) -> Air:
     """Classify what the large ball does not reach of the air that is left."""
     first, second, _ = _BALL_STEPS
     centres = Components(air.outside.eroded(first).eroded(second), diagonal=True)
     reached = centres.mask(_reach_a_face(centres)).dilated(second).dilated(first)
-    reached = _with_crumbs(reached, air.outside, narrow)
+    reached = in_slabs(_with_crumbs, reached, air.outside, solid, reach=_NARROW)
     left = Components(air.outside - reached)
     mouth = left.contact(reached)
     is_sheltered = (mouth > 0) & (mouth < _OPENNESS_OF_AN_EDGE * left.contact(solid))
@@ -199,7 +200,5 @@ def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
     if not (~solid).any():
         none = BitMask.empty(solid.shape)
         return Air(outside=none, voids=none, doubtful=none)
-    narrow = solid.bridged(3)
-    air = _find_wide(_find_narrow(solid, padding, narrow, smallest), solid, narrow, smallest)
-    del narrow
+    air = _find_wide(_find_narrow(solid, padding, smallest), solid, smallest)
     return _find_chambers(air, solid)

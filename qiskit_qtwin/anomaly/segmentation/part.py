@@ -1,19 +1,20 @@
 """The part in a scan: where it is, what it is made of, and how much of it can be inspected."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..blocks import Box
 from ..grey import GreyScale
-from .bitmask import BitMask
+from .bitmask import BitMask, in_slabs
 from .crop import Crop, GreyLevels, Material
 from .shading import CELL
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A segmented scan. Every mask but ``surface`` lies within the user's region.
+    """A segmented scan. Every mask but ``whole`` lies within the user's region.
 
     Attributes:
         levels: What its grey values mean.
@@ -23,8 +24,8 @@ class Part:
         inspected: The body less the blurred rim of its surfaces and interfaces.
         voids: The air that is a defect.
         doubtful: The openings that may be defects, or may be designed.
-        surface: The outside air that touches the part.
-        rim: The rim's width at that surface, in voxels.
+        whole: The body, and the rest of the part outside the region.
+        rim: The rim's width at the part's surface, in voxels.
         uninspected: In each cell of 4³, the voxels that are all rim, or are hidden by NaN.
         excluded_share: The share of the part that is outside the user's region.
     """
@@ -36,7 +37,7 @@ class Part:
     inspected: BitMask
     voids: BitMask
     doubtful: BitMask
-    surface: BitMask
+    whole: BitMask
     rim: float
     uninspected: np.ndarray
     excluded_share: float
@@ -45,6 +46,11 @@ class Part:
     def shape(self) -> tuple[int, ...]:
         """The scan's shape."""
         return self.body.shape
+
+    @cached_property
+    def surface(self) -> BitMask:
+        """The outside air that touches the part. It takes no memory while tiles are scored."""
+        return in_slabs(lambda slab: slab.dilated(1) - slab, self.whole, reach=1)
 
     @property
     def grey_window(self) -> tuple[float, float]:

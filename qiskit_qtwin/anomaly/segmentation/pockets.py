@@ -1,13 +1,33 @@
 """The shapes of pockets: bodies of air that a ball rolled in from outside does not reach."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from .bitmask import BitMask
+from .bitmask import BitMask, in_slabs
 from .components import Components
 
 # The voxel faces of a surface that slants at random add up to this many times its area.
 _STAIRCASE = 1.4
+_FURTHEST_LOOK = 8  # How far the masks of mouths and walls below depend on their neighbours.
 _FACE_STEPS = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+
+
+def _mouths(pockets: BitMask, reached: BitMask, solid: BitMask) -> BitMask:
+    return pockets & reached.dilated(1)
+
+
+def _beyond_mouths(pockets: BitMask, reached: BitMask, solid: BitMask) -> BitMask:
+    return _mouths(pockets, reached, solid).dilated(1) & reached
+
+
+def _walls(pockets: BitMask, reached: BitMask, solid: BitMask) -> BitMask:
+    return pockets.dilated(1) & solid
+
+
+def _sharp_mouths(pockets: BitMask, reached: BitMask, solid: BitMask) -> BitMask:
+    near_free_air = (reached - solid.bridged(5)).dilated(2.5)
+    return _mouths(pockets, reached, solid) & near_free_air & solid.bridged(3)
 
 
 def _count_patches(pockets: Components, mask: BitMask, patch_voxels: BitMask) -> np.ndarray:
@@ -69,18 +89,18 @@ class Pockets:
         self.width = 2 * self.volume / (wall / np.sqrt(_STAIRCASE))
         self.diameter = 4 * self.volume / (wall / _STAIRCASE)
 
+        def chosen(voxels: Callable[[BitMask, BitMask, BitMask], BitMask]) -> BitMask:
+            return in_slabs(voxels, mask, reached, solid, reach=_FURTHEST_LOOK)
+
         # In a thin wall a hole's two mouths touch each other, but the air beyond them does not.
-        at_mouth = mask & reached.dilated(1)
         self.entrances = np.maximum(
-            _count_patches(pockets, mask, at_mouth | (mask & BitMask.faces(mask.shape))),
-            _count_patches(pockets, mask, at_mouth.dilated(1) & reached),
+            _count_patches(pockets, mask, (BitMask.faces(mask.shape) & mask) | chosen(_mouths)),
+            _count_patches(pockets, mask, chosen(_beyond_mouths)),
         )
-        self.walls = _count_patches(pockets, mask, mask.dilated(1) & solid)
+        self.walls = _count_patches(pockets, mask, chosen(_walls))
         self.is_deep = pockets.overlap(reached.dilated(2.5)) < self.volume
-        near_free_air = (reached - solid.bridged(5)).dilated(2.5)
-        self.has_sharp_mouth = pockets.overlap(at_mouth & near_free_air & solid.bridged(3)) > (
-            0.6 * pockets.overlap(at_mouth)
-        )
+        sharp_mouth = pockets.overlap(chosen(_sharp_mouths))
+        self.has_sharp_mouth = sharp_mouth > 0.6 * pockets.overlap(chosen(_mouths))
         depth = np.where(pockets.face_areas.any(axis=2), pockets.extents, np.inf).min(axis=1)
         self.is_skin = (depth <= 4) & (pockets.extents.max(axis=1) > 3 * depth)
 

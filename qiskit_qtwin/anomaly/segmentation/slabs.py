@@ -10,7 +10,7 @@ from ..blocks import Box
 
 _SLAB_VOXELS = 1 << 22
 # A chunked file or a Dask array makes a whole chunk for any slice of it, so more is read at once.
-_READ_VOXELS = 1 << 26
+_READ_VOXELS = 1 << 25
 # Cubes of 3 and cells of 4 voxels must not straddle two slabs.
 _SLAB_MULTIPLE = 12
 

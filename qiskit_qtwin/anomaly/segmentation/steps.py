@@ -76,12 +76,13 @@ def _fit_materials(
         cells = slice(box[0].start // CELL, -(-box[0].stop // CELL))
         for zone, total in zip(zones, sums, strict=True):
             add_cell_sums(grey, zone[box] & sound[box], total[cells])
+    del voxels
     materials = []
     for zone, level in zip(zones, levels.materials, strict=True):
-        own, total = zone & sound, sums.pop(0)
-        shading = fit_shading(total, own.cell_counts()) if own.any() else total + np.float32(level)
+        counts, total = (zone & sound).cell_counts(), sums.pop(0)
+        shading = fit_shading(total, counts) if counts.any() else total + np.float32(level)
         lowest = _LOWEST_UNIT * (level - levels.dark or np.ptp(survey.means) or 1)
-        unit = max(_noise_unit(survey, own, shading), float(lowest))
+        unit = max(_noise_unit(survey, zone & sound, shading), float(lowest))
         materials.append(Material(zone=zone, shading=shading, unit=unit))
     return materials
 
@@ -143,10 +144,10 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         ),
         materials=materials,
         body=body,
-        inspected=inspected & body,
+        inspected=inspected if chosen is None else inspected & body,
         voids=voids & body,
         doubtful=doubtful & body,
-        surface=whole.dilated(1) - whole,
+        whole=whole,
         rim=rim,
         uninspected=uninspected,
         excluded_share=1 - body.count() / whole.count(),
