@@ -77,7 +77,7 @@ class DeviceNoise:
     def _gate_error(self, name: str, qubits: tuple[int, ...]) -> np.ndarray:
         known = self._target.get(name, {}).get(qubits)
         size = 2 ** len(qubits)
-        relaxation = np.eye(size**2)
+        relaxation: np.ndarray = np.eye(size**2)
         if known is None:
             return relaxation
         if known.duration and (properties := self._target.qubit_properties):

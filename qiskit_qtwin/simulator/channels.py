@@ -4,6 +4,8 @@ A density matrix is held as its 4ⁿ real Pauli coefficients, in the order I, X,
 A noisy gate is then a real matrix, and a noisy rotation is a + b·cos θ + c·sin θ for three such.
 """
 
+import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -49,6 +51,11 @@ class Block:
     factors: list[Channel] = field(default_factory=list)
     sizes_before: list[int] = field(default_factory=lambda: [4, 4])
     sizes_after: list[int] = field(default_factory=lambda: [4, 4])
+
+    @property
+    def growth(self) -> float:
+        """The factor by which the block changes the size of the state."""
+        return math.prod(self.sizes_after) / math.prod(self.sizes_before)
 
     def append(self, channel: Channel) -> None:
         """Add a gate on one or both of the qubits."""
@@ -114,4 +121,24 @@ def fuse_channels(channels: Sequence[Channel], confusions: Mapping[int, np.ndarr
         rows = confusions[qubit] @ _MEASURE if qubit in confusions else _IDENTITY[:1]
         block.append(Channel((qubit,), np.pad(rows, ((0, 4 - len(rows)), (0, 0)))[None]))
         block.sizes_after[block.qubits.index(qubit)] = len(rows)
-    return blocks
+    return min(blocks, _narrowest_first(blocks), key=_summed_sizes)
+
+
+def _narrowest_first(blocks: list[Block]) -> list[Block]:
+    """Reorder greedily, so that qubits join the state late and leave it early."""
+    queues: dict[int, deque[Block]] = {}
+    for block in blocks:
+        for qubit in block.qubits:
+            queues.setdefault(qubit, deque()).append(block)
+    ordered = []
+    for _ in blocks:
+        fronts = (queue[0] for queue in queues.values() if queue)
+        ready = (one for one in fronts if all(queues[qubit][0] is one for qubit in one.qubits))
+        ordered.append(min(ready, key=lambda block: block.growth))
+        for qubit in ordered[-1].qubits:
+            queues[qubit].popleft()
+    return ordered
+
+
+def _summed_sizes(blocks: list[Block]) -> float:
+    return float(np.cumprod([block.growth for block in blocks]).sum())
