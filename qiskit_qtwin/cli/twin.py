@@ -28,8 +28,8 @@ Inputs = Annotated[
 Outputs = Annotated[str, Option(help="Field columns, likewise.")]
 Epochs = Annotated[int | None, Option(min=1, help="Passes over the data; by default, by its size.")]
 Field = Annotated[
-    str | None,
-    Option(help="Of FE results: displacement, rotation, stress, strain, or the files' own name."),
+    list[str] | None,
+    Option(help="Of FE results: displacement, rotation, stress, strain, or their own; may repeat."),
 ]
 MeshFile = Annotated[Path | None, Option(help="An FE file with the nodes of FIELDS, for its mesh.")]
 SkipMissing = Annotated[bool, Option("--skip-missing", help="Leave out incomplete rows.")]

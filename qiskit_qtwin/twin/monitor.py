@@ -12,8 +12,9 @@ import numpy as np
 
 from ..io.outputs import check_outputs
 from ..io.tables import Table
-from ..io.tables.columns import label_kind, may_count_rows
+from ..io.tables.columns import label_kind
 from ..io.tables.log_follower import LogFollower, News, Position
+from ..io.tables.picking import listing
 from ..io.tables.results_file import Meaning, ResultsFile, files_beside
 from ..io.units import is_stated
 from .channel_reader import ChannelReader
@@ -67,13 +68,6 @@ def _meaning(twin: QMLPRegressor, log: Path, columns: list[str]) -> Meaning:
         probe = answers[:, :: len(names) // _PROBED_OUTPUTS + 1].ravel().tolist()
     digest = hashlib.sha256(json.dumps([names, units]).encode()).hexdigest()
     return Meaning(log=str(log.resolve()), columns=columns, units=digest, probe=probe)
-
-
-def _times(table: Table) -> list[str]:
-    """Return each row's time, or else its record number or id."""
-    kinds = {name: "time" if may_count_rows(name) else label_kind(name) for name in table.labels}
-    names = [name for name in kinds if kinds[name] == "time"] or [n for n in kinds if kinds[n]]
-    return table.labels[names[0]].tolist() if names else [""] * len(table.values)
 
 
 def _may_yet_change(table: Table) -> bool:
@@ -159,6 +153,7 @@ class Monitor:
                     raise
                 self._follower.postpone()
                 return None
+            self._notes += self._corrections(news)
             batch = self._batch(news, readings)
             if batch:
                 self._write([batch], news.position)
@@ -179,6 +174,7 @@ class Monitor:
             batches = list(iter(self.poll, None))
             last = []
             while news := self._follower.read(self._position, self._most_rows, to_the_end=True):
+                self._notes += self._corrections(news)
                 if batch := self._batch(news, self._reader.read(news.block.table)):
                     last.append(batch)
                 self._position = news.position
@@ -201,6 +197,27 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _readings_by_line(self, tables: list[Table]) -> dict[int, bytes]:
+        found: dict[int, bytes] = {}
+        for table in tables:
+            assert table.lines is not None
+            readings = np.nan_to_num(self._reader.read(table), nan=np.inf)
+            found |= dict(zip(table.lines.tolist(), map(bytes, readings.copy("C")), strict=True))
+        return found
+
+    def _corrections(self, news: News) -> list[str]:
+        """Name the lines whose results are wrong, as they were read before the layout was clear."""
+        if news.revision is None:
+            return []
+        before = self._readings_by_line(news.revision.before)
+        now = self._readings_by_line(news.revision.now)
+        lines = sorted({line for line, _ in before.items() ^ now.items()})
+        note = (
+            f"{news.block.table.source}: later lines show that line {listing(lines)} was misread, "
+            "as the columns or the decimal mark were not clear yet. Do not rely on its results."
+        )
+        return [note] if lines else []
+
     def _batch(self, news: News, readings: np.ndarray) -> Batch | None:
         """Return a row for each reading and each skipped line; None if there is neither."""
         table, skipped = news.block.table, news.block.skipped
@@ -211,7 +228,7 @@ class Monitor:
         places = np.searchsorted(table.lines, skipped)
         readings = np.insert(readings, places, np.nan, axis=0)
         lines = np.insert(table.lines, places, skipped).tolist()
-        times = np.insert(np.array(_times(table), object), places, "")
+        times = np.insert(np.array(table.times(), object), places, "")
         assessed = self.twin.assess(readings, self.coverage)
         rows = summarise(self.twin, assessed, self.threshold)
         for row, line, time in zip(rows, lines, times, strict=True):

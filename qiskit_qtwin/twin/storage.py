@@ -65,6 +65,7 @@ def save_twin(twin: Any, path: str | PathLike[str]) -> None:
         "channels": getattr(twin, "feature_names_in_", None),
         "outputs": twin.output_names_,
         "steps": twin.n_iter_,
+        "caps_lone_case": twin.trust_.caps_lone_case,
     }
     save_model(path, "twin", header, arrays | {"validation_curve": twin.validation_curve_})
 
@@ -77,7 +78,8 @@ def load_twin(kind: Any, path: str | PathLike[str]) -> Any:
         plans = enumerate(header["architectures"])
         main, *others = (_surrogate(plan, _within(str(i), arrays)) for i, plan in plans)
         stand_ins = StandIns(arrays["covariance"], others)
-        twin.trust_ = Trust(main, stand_ins, **_within("calibration", arrays))
+        caps = header.get("caps_lone_case", header["format"] > 1)
+        twin.trust_ = Trust(main, stand_ins, caps_lone_case=caps, **_within("calibration", arrays))
         twin.mesh_ = Mesh.from_arrays(mesh) if (mesh := _within("mesh", arrays)) else None
         twin.n_features_in_, twin.units_ = len(main.mean), header["units"]
         if header["channels"] is not None:

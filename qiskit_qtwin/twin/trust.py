@@ -58,6 +58,8 @@ class Trust:
         members: For each, the member of the networks that did not train on it.
         beyond: Each output's standard deviation outside the decoder's span.
         log_std: The widths of the Bayesian posterior, or empty if neighbours give the spread.
+        caps_lone_case: Whether one odd case is kept from raising the limits of usual readings.
+            Twins of file format 1 were calibrated without that.
     """
 
     surrogate: Surrogate
@@ -67,6 +69,7 @@ class Trust:
     members: np.ndarray
     beyond: np.ndarray
     log_std: np.ndarray
+    caps_lone_case: bool = True
     _known: dict[tuple[bytes, float], Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -133,7 +136,7 @@ class Trust:
     @cached_property
     def _limits(self) -> np.ndarray:
         measures = self._measures(self.readings, self.members)
-        if len(measures) > 1:
+        if self.caps_lone_case and len(measures) > 1:
             # One odd case must not raise the limits for good.
             measures = measures.clip(max=_LONE_EXCESS * np.partition(measures, -2, axis=0)[-2])
         usual = np.quantile(measures, 0.95, axis=0) + 1e-4

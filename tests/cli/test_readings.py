@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from qiskit_qtwin.io.fe_results import Mesh
+from qiskit_qtwin.io.tables import read_table
 from qiskit_qtwin.twin import Monitor, QMLPRegressor
+from qiskit_qtwin.twin.channel_reader import ChannelReader
 
 READINGS = np.array([[0.5, 20.0], [-1.0, 25.0], [0.25, 15.0]])
 LOG = "a,b\n0.5,20\n-1,25\n0.25,15\n"
@@ -162,3 +165,67 @@ def test_the_budget_is_checked_for_the_whole_file(qtwin, monkeypatch):
     np.save("x.npy", np.tile(READINGS, (20, 1)))
     line = "twin predict m.qtwin x.npy -o out.npy --backend fake_manila --shots 100 --budget 20"
     assert "budget is 20 s" in qtwin(line, status=1)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize(
+    ("lines", "inputs", "misread"),
+    [
+        (["a;b", "1.234;20", "0,5;21"], [], True),
+        (["a;b", "1.234;20", "0.5;21"], [], False),
+        (["a,b", "OFF,20", "0.5,21"], [], False),
+        (["a,b", ",20", "0.5,21"], [], False),
+        (["Time,a,b", "0,OFF,20", "1,0.5,21"], ["2-"], False),
+        (["t,x,y", "0,OFF,20", "1,0.5,21"], ["*"], True),
+        (["0,,20", "1,0.5,21"], ["2", "3"], False),
+    ],
+)
+def test_a_young_log_is_read_as_the_whole_one_or_says_so(
+    qtwin, small_twin, lines, inputs, misread, restarts
+):
+    def monitor():
+        return Monitor(small_twin, "log.csv", "out.csv", inputs=inputs)
+
+    live, batches = monitor(), []
+    for line in lines:
+        with open("log.csv", "a") as log:
+            log.write(f"{line}\n")
+        if restarts:
+            live.close()
+            live = monitor()
+        batches += iter(live.poll, None)
+    live.close()
+    readings = np.concatenate([batch.readings for batch in batches])
+    whole = ChannelReader(small_twin, inputs=inputs).read(read_table("log.csv"))
+    notes = "".join(note for batch in batches for note in batch.notes)
+    assert ("line 2 was misread" in notes) == misread
+    np.testing.assert_array_equal(readings[int(misread) :], whole[int(misread) :])
+
+
+def test_watch_gives_the_date_with_the_time(qtwin, expected):
+    Path("log.csv").write_text("Date,Time,a,b\n20.01.2027,10:00,0.5,20\n")
+    qtwin(WATCH)
+    assert pd.read_csv("out.csv").time.tolist() == ["20.01.2027 10:00"]
+
+
+def test_every_field_that_is_asked_for_is_fitted(qtwin):
+    Path("x.csv").write_text("a\n1\n2\n3\n")
+    Path("y.csv").write_text("Step,Node,UX,SX\n1,7,1,5\n2,7,2,6\n3,7,3,7\n")
+    line = "twin fit x.csv y.csv --field displacement --field stress --preset mlp --epochs 1 -o m"
+    assert "2 outputs (UX_7, SX_7)" in qtwin(line)
+
+
+def test_a_series_takes_little_memory_for_each_step(qtwin, small_twin, monkeypatch):
+    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 16)
+    twin = copy.copy(small_twin)
+    twin.mesh_ = Mesh(np.eye(3)[:2], {})
+    twin.save("m.qtwin")
+    peaks = []
+    for repeats in (0, 10, 110):
+        Path("log.csv").write_text(LOG + LOG[4:] * repeats)
+        tracemalloc.start()
+        qtwin("twin predict m.qtwin log.csv -o out.pvd")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] - peaks[1] < 300 * 500
+    assert Path("out.pvd").read_text().count("<DataSet") == 333

@@ -98,3 +98,75 @@ def test_stacked_files_are_converted_to_the_units_of_the_first():
     write("3.csv", **{"u (kN)": [1.0], "a [rad]": [1.0]})
     with pytest.raises(ValueError, match=r"3\.csv.*'kN' to 'mm'"):
         read_cases("?.csv", "?.csv", ["a*"])
+
+
+MINUTES = [f"2027-01-20 10:0{minute}:00" for minute in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"case": ["LC1", "LC2", "LC3"]}, {"case": ["lc 3", "lc 2", "lc 1"]}),
+        ({"LC No": ["LC01", "LC02", "LC03"]}, {"Case-ID": [3, 2, 1]}),
+        ({"case": ["1.1", "1.10", "1.2"]}, {"case": ["1.2", "1.10", "1.1"]}),
+        ({"step": [1, 2, 3]}, {"case": [3, 2, 1]}),
+        ({"t": [1, 2, 3]}, {"Time": [3, 2, 1]}),
+        ({"Time [ms]": [0, 500, 1000]}, {"Time [s]": [1, 0.5, 0]}),
+        ({"Time": [0.1, 0.2, 0.1 * 3]}, {"Time": [0.3, 0.2, 0.1]}),
+        ({"Time": MINUTES}, {"Time": [f"20.01.2027 10:0{minute}" for minute in (2, 1, 0)]}),
+        ({"Time": MINUTES}, {"Time": [f"1/20/27 10:0{minute}:01 AM" for minute in (2, 1, 0)]}),
+        ({"Date": "2027-01-20", "Time": [m[11:] for m in MINUTES]}, {"Timestamp": MINUTES[::-1]}),
+    ],
+)
+def test_ids_pair_in_any_spelling(ours, theirs):
+    write("x.csv", **ours, a=[10, 20, 30])
+    write("y.csv", **theirs, u=[3, 2, 1])
+    cases = load_cases("x.csv", "y.csv")
+    assert (pairs(cases), cases.notes) == ([[10, 1], [20, 2], [30, 3]], ())
+
+
+@pytest.mark.parametrize(("name", "theirs"), [("case", list("xyz")), ("step", [3, 4, 5])])
+def test_pairing_in_order_against_the_ids_is_said(name, theirs):
+    write("x.csv", **{name: [1, 2, 3]}, a=[10, 20, 30])
+    write("y.csv", **{name: theirs}, u=[1, 2, 3])
+    assert f"differ in '{name}'" in load_cases("x.csv", "y.csv").notes[0]
+
+
+def test_ids_pair_across_stacked_files():
+    for file, ours, theirs in ((1, [1, 2], [4, 3, 2]), (2, [3, 4], [1])):
+        write(f"x{file}.csv", case=ours, a=ours)
+        write(f"y{file}.csv", case=theirs, u=theirs)
+    assert pairs(load_cases("x?.csv", "y?.csv")) == [[n, n] for n in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("ids", "kept"), [([3, 4, 5], [3]), (["LC3", "LC1", "LC2"], [3, 1, 2]), ([2, 3, 1], [2, 3, 1])]
+)
+def test_result_files_keep_their_own_numbers(ids, kept):
+    for case in (1, 2, 3):
+        write(f"case{case}.txt", **{"Node Number": [7], "UX": [case]})
+    write("x.csv", case=ids, a=[int(str(case)[-1]) for case in ids])
+    assert pairs(load_cases("x.csv", "case?.txt")) == [[n, n] for n in kept]
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "theirs"),
+    [("Case", [1, 2, 3], [3, 1, 2]), ("Time", [0, 0.5, 1], [0.5, 1, 1.5])],
+)
+def test_the_steps_of_a_table_of_nodes_pair_by_their_ids(name, ours, theirs):
+    write("x.csv", **{name: ours}, a=ours)
+    write("y.csv", **{name: theirs, "Node Number": 7, "UX": theirs})
+    assert pairs(load_cases("x.csv", "y.csv")) == [[n, n] for n in ours if n in theirs]
+
+
+def test_cases_without_a_column_of_steps_are_not_averaged():
+    write("x.csv", a=[1, 2])
+    write("y.csv", NodeID=[7, 8, 7, 8], UX=[1, 1, 2, 2])
+    with pytest.raises(ValueError, match="every node more than once"):
+        load_cases("x.csv", "y.csv")
+
+
+def test_a_sensor_that_starts_with_words_is_named():
+    write("x.csv", a=["NoData"] * 450 + [1.5] * 50, b=range(500))
+    write("y.csv", u=range(500))
+    assert "'a' holds text in its first lines" in load_cases("x.csv", "y.csv").notes[0]

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,3 +69,15 @@ def test_neither_the_fit_nor_the_fault_check_suffers(bridge, unseen, side, colum
     drifted = sensors.assign(S2_y=sensors.S2_y + 3 * sensors.S2_y.std())
     assert twin.assess(sensors, None).unusual.mean() < 0.05
     assert twin.assess(drifted, None).unusual.mean() > 0.9
+
+
+def test_a_twin_of_format_1_keeps_its_limits_when_saved_again(tmp_path):
+    old = QMLPRegressor.load(Path(__file__).parents[1] / "models" / "twin-default-1.qtwin")
+    old.trust_.readings[0, 0] = 1000  # In format 1, such a calibration case raised the limits.
+    old.save(tmp_path / "again.qtwin")
+    twin = QMLPRegressor.load(tmp_path / "again.qtwin")
+    reading = twin.surrogate_.mean[None].copy()
+    reading[0, 0] += 50 / twin.surrogate_.gain[0]
+    assert not twin.assess(reading).unusual[0]
+    twin.trust_ = replace(twin.trust_, caps_lone_case=True)
+    assert twin.assess(reading).unusual[0]

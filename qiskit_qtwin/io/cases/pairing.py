@@ -1,14 +1,17 @@
 """Which row of the sensors belongs to which row of the fields."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ..tables.columns import label_kind
+from ..tables.columns import LabelKind, label_kind, may_count_rows
 from ..tables.table import Table, name_key
+from ..units import UnitError, convert
+from .id_spellings import in_one_spelling
 
 _IDS_SHOWN = 5
 
@@ -21,11 +24,13 @@ class Rows:
         source: Names the tables in messages.
         ids: The columns of labels that can pair rows, best first.
         damaged: For each row, whether its line is torn; it then has no values and no id.
+        units: Those of the ids that state one, as times may.
     """
 
     source: str
     ids: dict[str, pd.Index]
     damaged: np.ndarray
+    units: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tables: Sequence[Table]) -> Self:
@@ -39,6 +44,7 @@ class Rows:
                 if all(name in other for other in others)
             },
             np.concatenate([table.damaged for table in tables]),
+            {name_key(column.name): column.unit for column in tables[0].label_columns},
         )
 
     def __len__(self) -> int:
@@ -54,25 +60,67 @@ class Pairs:
     notes: tuple[str, ...] = ()
 
 
-def _by_position(sensors: Rows, fields: Rows) -> Pairs:
+def _by_position(sensors: Rows, fields: Rows, differing: Sequence[str]) -> Pairs:
     if len(sensors) != len(fields):
         raise ValueError(
             f"{sensors.source} has {len(sensors):,} rows and {fields.source} has "
             f"{len(fields):,}; each case needs one row in both."
         )
     rows = np.flatnonzero(~sensors.damaged & ~fields.damaged)
-    return Pairs(rows, rows)
+    notes = [
+        f"{sensors.source} and {fields.source} differ in {name!r}; their rows were paired in order."
+        for name in differing[:1]
+    ]
+    return Pairs(rows, rows, tuple(notes))
 
 
-def _shared_ids(sensors: Rows, fields: Rows) -> list[tuple[str, pd.Index, pd.Index]]:
-    """The labels that both have, under one name or two of a kind, such as LC and case."""
-    shared = []
+def kind_of_id(name: str) -> LabelKind | None:
+    """Return what a column of ids under this ``name_key`` identifies its rows by."""
+    if may_count_rows(name):
+        return "time" if name == "t" else "counter"
+    return label_kind(name)
+
+
+def _partner(name: str, sensors: Rows, fields: Rows) -> str | None:
+    """The fields' label of that name or kind, as LC for case; or one with the very same ids."""
+    if name in fields.ids:
+        return name
+    others = [other for other in fields.ids if other not in sensors.ids]
+    if alike := [other for other in others if kind_of_id(other) == kind_of_id(name)]:
+        return alike[0]
+    ours = sensors.ids[name]
+    for other in others:
+        are_ids = {kind_of_id(name), kind_of_id(other)} == {"case", "counter"} and "index" not in (
+            name,
+            other,
+        )
+        if are_ids and len(sensors) == len(fields) and ours.isin(fields.ids[other]).all():
+            return other
+    return None
+
+
+def _shared_ids(sensors: Rows, fields: Rows) -> Iterator[tuple[str, pd.Index, pd.Index]]:
+    """The labels that both have, in one unit and spelling."""
     for name, ours in sensors.ids.items():
-        kind = label_kind(name)
-        alike = (n for n in fields.ids if n not in sensors.ids and kind and label_kind(n) == kind)
-        if (other := name if name in fields.ids else next(alike, None)) is not None:
-            shared.append((name, ours, fields.ids[other]))
-    return shared
+        if (other := _partner(name, sensors, fields)) is None:
+            continue
+        theirs = fields.ids[other]
+        if _is_numeric(theirs):
+            with suppress(UnitError):  # A label's brackets may hold anything.
+                unit = fields.units.get(other)
+                theirs = pd.Index(convert(theirs.to_numpy(), unit, sensors.units.get(name)))
+        yield name, *in_one_spelling(ours, theirs, are_times=kind_of_id(name) == "time")
+
+
+def have_unique_ids(sensors: Rows, fields: Rows) -> bool:
+    """Return whether some case id or time that both have tells all their rows apart."""
+    return any(
+        kind_of_id(name) != "counter"
+        and ours.is_unique
+        and theirs.is_unique
+        and ours.isin(theirs).any()
+        for name, ours, theirs in _shared_ids(sensors, fields)
+    )
 
 
 def _is_numeric(ids: pd.Index) -> bool:
@@ -86,9 +134,9 @@ def _same_order(name: str, ours: pd.Index, theirs: pd.Index) -> bool:
     if not (_is_numeric(ours) and _is_numeric(theirs) and len(ours) > 1):
         return False
     differences = ours.to_numpy(float) - theirs.to_numpy(float)
-    if label_kind(name) == "time":
+    if kind_of_id(name) == "time":
         return bool(np.abs(differences).max() < 0.25 * np.abs(np.diff(ours)).min())
-    return label_kind(name) != "case" and not np.ptp(differences)
+    return kind_of_id(name) != "case" and not np.ptp(differences)
 
 
 def _unmatched(name: str, ids: pd.Index, own: Rows, other: Rows) -> list[str]:
@@ -103,7 +151,7 @@ def _by_id(name: str, ours: pd.Index, theirs: pd.Index, sensors: Rows, fields: R
     if len(ours) == len(theirs) and (found < 0).any() and _is_numeric(ours) and _is_numeric(theirs):
         counts = [ids for ids in (ours, theirs) if np.array_equal(ids, np.arange(len(ids)))]
         # Numbers from 0 beside numbers from 1, or beside an index that has gaps.
-        if counts and label_kind(name) != "time" and (name == "index" or not np.ptp(ours - theirs)):
+        if counts and kind_of_id(name) != "time" and (name == "index" or not np.ptp(ours - theirs)):
             raise ValueError(
                 f"{sensors.source} and {fields.source} number their cases differently in {name!r}; "
                 "give both the same numbers, or remove that column to pair rows in order."
@@ -126,6 +174,7 @@ def pair_rows(sensors: Rows, fields: Rows) -> Pairs:
         ValueError: If the rows cannot be paired with certainty.
     """
     keys: list[tuple[str, pd.Index, pd.Index]] = []
+    differing: list[str] = []
     in_order = len(sensors) == len(fields)
     for name, all_ours, all_theirs in _shared_ids(sensors, fields):
         if len(sensors) == len(fields):
@@ -134,10 +183,16 @@ def pair_rows(sensors: Rows, fields: Rows) -> Pairs:
         ours = all_ours[~sensors.damaged]
         theirs = all_theirs[~fields.damaged]
         if in_order and ours.is_unique:
+            # Counts may start from 0 or from 1.
+            is_count = kind_of_id(name) == "counter" and _is_numeric(ours) and _is_numeric(theirs)
+            differing += [name] * bool(is_count and abs(ours.min() - theirs.min()) > 1)
             break
         if not ours.isin(theirs).any():
             # Other spellings or another clock prove nothing.
             in_order = len(sensors) == len(fields) and not keys
+            differing += [name] * (
+                kind_of_id(name) == "case" or ours.dtype.kind == theirs.dtype.kind
+            )
             continue
         keys.append((name, ours, theirs))
         if len(keys) > 1:  # Such as a case and the time in it.
@@ -151,4 +206,4 @@ def pair_rows(sensors: Rows, fields: Rows) -> Pairs:
             f"{sensors.source} and {fields.source} list different cases, or in different orders, "
             f"and {keys[0][0]!r} repeats, so it cannot pair them. Give each row an id of its own."
         )
-    return _by_position(sensors, fields)
+    return _by_position(sensors, fields, differing)

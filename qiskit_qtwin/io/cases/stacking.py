@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..tables.table import Table
 from .case_set import Side
-from .pairing import Pairs, Rows, pair_rows
+from .pairing import Pairs, Rows, have_unique_ids, pair_rows
 
 
 def alike(
@@ -45,9 +45,12 @@ def stack(tables: Sequence[Table], rows: np.ndarray, allow_missing: bool) -> Sid
 
 
 def pair_tables(sensors: Sequence[Table], fields: Sequence[Table]) -> Pairs:
-    """Pair rows file by file if there are as many on both sides, since each may count anew."""
-    if len(sensors) != len(fields):
-        return pair_rows(Rows.of(sensors), Rows.of(fields))
+    """Pair rows file by file if there are as many on both sides, and each counts anew."""
+    all_sensors = Rows.of(sensors)
+    all_fields = Rows.of(fields)
+    is_one_stack = len(sensors) != len(fields) or len(sensors) == 1
+    if is_one_stack or have_unique_ids(all_sensors, all_fields):
+        return pair_rows(all_sensors, all_fields)
     sensor_rows, field_rows = [], []
     notes: list[str] = []
     sensor_start = field_start = 0

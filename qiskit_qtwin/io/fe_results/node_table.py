@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from .mesh import Mesh
 from .step import Step, mean_at_nodes
 
 SIGNATURE = re.compile(
-    r'(?im)(^|[\t,;])[ "]*node[ _]?(number|label)[ "]*([\t,;]|$)|^"?node([ _]id)?"?[\t,;]'
+    r'(?im)(^|[\t,;])[ "]*node[ _]?(number|label)[ "]*([\t,;]|$)'
+    r'|^("?(load.?)?(case|step|lc)"?[\t,;] ?)?"?node[ _]?(id|no\.?|#)?"?[\t,;]'
 )
 
 _NODE = re.compile(r"node_?(number|label|id|no\.?|#)?")
@@ -59,6 +61,12 @@ def _step(
     means = pd.DataFrame(
         mean_at_nodes(len(node_ids), indices, rows.to_numpy()), columns=rows.columns
     )
+    lists_all_again = len(node_ids) > 1 and np.bincount(indices).min() > 1
+    if lists_all_again and not np.allclose(rows, means.to_numpy()[indices], atol=0, equal_nan=True):
+        raise UnreadableFile(
+            f"{path} lists every node more than once. If these are several cases, add a column "
+            "Step; if they are a shell's faces, export one."
+        )
     mesh = None
     by_axis = coordinate_names(table)
     places = list(by_axis.values())
@@ -110,8 +118,12 @@ def read_steps(path: Path) -> Iterator[Step]:
         yield _step(path, table, values, nodes, None)
         return
     time_name = next((name for name in step_names if _key(name) == "time"), None)
+    case_name = next(
+        (name for name in step_names if name != time_name and name in table.labels), None
+    )
     for _, group in cells.groupby(step_names, sort=False, dropna=False):
         time = (
             float(pd.to_numeric(group[time_name].iloc[0], errors="coerce")) if time_name else None
         )
-        yield _step(path, table, values.loc[group.index], nodes[group.index], time)
+        step = _step(path, table, values.loc[group.index], nodes[group.index], time)
+        yield replace(step, case_id=str(group[case_name].iloc[0])) if case_name else step

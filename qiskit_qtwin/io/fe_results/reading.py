@@ -61,6 +61,7 @@ class _Stack:
         self._steps: dict[str, list[Quantity]] = {name: [] for name in self._wanted}
         self._times: list[float] = []
         self._files: list[str] = []
+        self._case_ids: list[str] = []
 
     @staticmethod
     def _default_keys(step: Step) -> set[str]:
@@ -120,6 +121,7 @@ class _Stack:
             self._steps[name].append(replace(first, values=values))
         self._times.append(np.nan if step.time is None else step.time)
         self._files.append(str(path))
+        self._case_ids.append(step.case_id)
 
     def results(self, notes: Sequence[str]) -> FEResults:
         """All the steps so far."""
@@ -134,6 +136,7 @@ class _Stack:
             times=np.array(self._times),
             files=tuple(self._files),
             notes=tuple(notes),
+            case_ids=tuple(self._case_ids) if all(self._case_ids) else (),
         )
 
 

@@ -24,6 +24,7 @@ class FEResults:
         times: The time, frequency or parameter of each case, or NaN.
         files: The file that each case is from.
         notes: A sentence on any files or nodes that were left out.
+        case_ids: What the files call each case, if they name them all.
     """
 
     node_ids: np.ndarray
@@ -32,6 +33,7 @@ class FEResults:
     times: np.ndarray
     files: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    case_ids: tuple[str, ...] = ()
 
     @property
     def components(self) -> list[str]:

@@ -24,6 +24,7 @@ class Step:
         time: The step's time, frequency or parameter.
         defaults: The quantities to use if none is asked for; if empty, the displacement.
         notes: A sentence on each part of the file that was set aside.
+        case_id: What the file calls the load case, if it says.
     """
 
     quantities: Mapping[str, Loader]
@@ -32,6 +33,7 @@ class Step:
     time: float | None = None
     defaults: Sequence[str] = ()
     notes: Sequence[str] = ()
+    case_id: str = ""
 
     def find(self, wanted: str) -> list[str]:
         """Return the quantities with that name, or else those that it is another name for."""

@@ -14,7 +14,15 @@ import pyarrow as pa
 from ...extras import need
 from ..errors import reading
 from .cells import parse_number
-from .columns import Column, distinct_titles, is_label_name, may_count_rows, name_key, named_column
+from .columns import (
+    Column,
+    counts_rows,
+    distinct_titles,
+    is_label_name,
+    may_count_rows,
+    name_key,
+    named_column,
+)
 from .picking import listing
 from .table import Table, table_of
 from .text_layout import is_text_column
@@ -85,15 +93,15 @@ def _as_text(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.large_string()).fill_null("")
 
 
-def _is_label(name: str, cells: pa.Array) -> bool:
+def _is_label(column: Column, cells: pa.Array) -> bool:
     sample = cells[:_SAMPLE_ROWS]
-    if is_label_name(name):
+    if is_label_name(column.name):
         return True
     if not _is_number(cells.type):
         return is_text_column(_as_text(sample).to_pylist())
-    if not may_count_rows(name) or len(sample) < 2:
-        return False
-    return bool((np.diff(sample.cast(pa.float64(), safe=False).to_numpy(False)) > 0).all())
+    return may_count_rows(column.name) and counts_rows(
+        column, sample.cast(pa.float64(), safe=False).to_numpy(False)
+    )
 
 
 def _typed_blocks(
@@ -106,7 +114,7 @@ def _typed_blocks(
     for batch in batches:
         if not measured:
             for column, cells in zip(columns, batch, strict=True):
-                is_label = column.name in label_names or _is_label(column.name, cells)
+                is_label = column.name in label_names or _is_label(column, cells)
                 (labels if is_label else measured).append(column)
             labels = distinct_titles(labels)
         if not measured:

@@ -6,23 +6,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from ..units import is_common_unit, is_stated
 
 LabelKind = Literal["case", "time", "counter"]
 
 _SEPARATORS = re.compile(r"[\s_]+")
+_NUMBER_OF = r"[_.-]?(id|no|nr|num(ber)?|#)"
 _LABELS = re.compile(
-    r"(?P<case>lc|lastfall|id|(load_?)?(case|comb(o|ination))(_?(id|no|nr|num(ber)?|name|#))?"
-    r"|(run|test|scenario|specimen|load)_?(id|no|nr|number|#)|run|scenario)\.?"
-    r"|(?P<time>((elapsed|rel(ative)?|abs(olute)?|unix|utc|local|step|total)_?)?"
-    r"(time(_?stamp)?|date([_/-]?time)?|(uhr)?zeit(stempel)?|datum(/(uhr)?zeit)?|x_value)"
-    r"(_?[\[(].*|_\d.*|[_,/-]+(s|sec|seconds|ms|us|μs|ns|min|h|iso|(utc|gmt).*))?"
-    r"|epoch|utc|elapsed|t_?[\[(](m?s|sec|min|h)[\])]|t_m?s)"
-    r"|(?P<counter>#|nr|no|idx|unnamed:_0|level_0|__index_level_\d+__|_index_level_\d+_"
-    r"|(load_?|time_?|sub_?)?(index|sample|step|row|scan|record|frame|increment)"
-    r"(_?(id|no|nr|num(ber)?|#))?)\.?"
+    rf"(?P<case>id|(lc|lastfall|(load[_-]?)?(case|comb(o|ination)))({_NUMBER_OF}|_?name)?"
+    rf"|(run|test|scenario|specimen|load|sim(ulation)?|trial){_NUMBER_OF}"
+    r"|run|scenario|design_?point)\.?"
+    r"|(?P<time>((elapsed|rel(ative)?|abs(olute)?|unix|epoch|utc|local|step|total|sample"
+    r"|measurement)_?)?(time(_?stamp)?|date(_?([/&-]|and)?_?time)?|(uhr)?zeit(stempel)?"
+    r"|datum(_?/?_?(uhr)?zeit)?|x_value)(_?[\[(].*|[_.]\d.*|_?(utc|gmt)"
+    r"|[_,/-]+((in_)?(s|sec|seconds|ms|us|μs|ns|min|h)|iso|unix|elapsed|of_day|(utc|gmt).*))?"
+    r"|(epoch|elapsed|unix)([_(\[]+(m?s|sec|ts)[\])]?)?|utc|sec(ond)?s|millis|created_at"
+    r"|t_?[\[(](m?s|sec|min|h)[\])]|t[_,/]+m?s)"
+    r"|(?P<counter>#|nr|no|idx|unnamed:_0(\.\d)?|level_0|__index_level_\d+__|_index_level_\d+_"
+    r"|seq(uence)?|(load_?|time_?|sub_?)?(index|sample|step|row|scan|record|frame|increment)"
+    rf"({_NUMBER_OF})?|(line|sweep|reading|rec|entry|seq(uence)?){_NUMBER_OF})\.?"
 )
-_REMARKS = frozenset({"comment", "comments", "remark", "remarks", "note", "notes"})
+_REMARKS = re.compile(r"(comment|remark|note|description|annotation|event)s?|bemerkung|kommentar")
 # HOBOware gives each kind of event a column, which is empty or says "Logged".
 _EVENTS = re.compile(
     r"(coupler_(at|de)tached|host_connect(ed)?|button_(down|up)|stopped|started|end_of_file|eof"
@@ -30,6 +36,9 @@ _EVENTS = re.compile(
 )
 # These may name a measurement too, so they count as labels only while they keep rising.
 _MAYBE_COUNTERS = frozenset({"", "t", "n", "i"})
+_TIME_UNITS = frozenset({"s", "sec", "seconds", "ms", "min", "h", "d"})
+# Times that are rounded in print differ from even steps by up to this share.
+_UNEVENNESS = 0.02
 # HOBOware's "Temp, °C (LGR S/N: 1)"; then "u (m)", with COMSOL's "@ t=1" after it.
 _HOBO_UNIT = re.compile(r"(?P<name>.+), (?P<unit>[^,()]+?)(?P<rest> \((LGR|SEN) S/N.*\))")
 _BRACKETED_UNIT = re.compile(r"(?P<name>.*?)[\[(](?P<unit>[^\[\]()]+)[\])](?P<rest>( @ .*)?)")
@@ -77,12 +86,27 @@ def is_event_name(name: str) -> bool:
 def is_label_name(name: str) -> bool:
     """Return whether a column's name says that it holds no measurement."""
     key = name_key(name)
-    return bool(key in _REMARKS or _LABELS.fullmatch(key) or _EVENTS.fullmatch(key))
+    return bool(_REMARKS.fullmatch(key) or _LABELS.fullmatch(key) or _EVENTS.fullmatch(key))
 
 
 def may_count_rows(name: str) -> bool:
     """Return whether a column of this name is a label if its values keep rising."""
     return name.casefold() in _MAYBE_COUNTERS
+
+
+def counts_rows(column: Column, values: np.ndarray) -> bool:
+    """Return whether a column called ``t``, ``n`` or ``i`` is a time or a count, by its values.
+
+    In capitals these more often are a temperature, a force and a current, which may rise too.
+    """
+    steps = np.diff(values[np.isfinite(values)])
+    if not (may_count_rows(column.name) and len(steps) and (steps > 0).all()):
+        return False
+    if column.unit:
+        return column.unit in _TIME_UNITS
+    if column.name == "T":
+        return bool(np.ptp(steps) <= _UNEVENNESS * steps.max())
+    return bool(column.name.islower() or (steps == 1).all())
 
 
 def split_unit(name: str) -> tuple[str, str]:

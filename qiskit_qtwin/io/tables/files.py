@@ -110,7 +110,7 @@ def _checked(blocks: Iterator[Table], name: str, most_values: float) -> Iterator
 def read_blocks(path: str | PathLike[str], *, fault_codes: Sequence[float] = ()) -> Iterator[Table]:
     """Give the rows of ``read_table`` in blocks, so that memory does not grow with the file.
 
-    All blocks have the same columns and units. One may have notes and no rows.
+    All blocks have the same columns, and a unit stays once it is stated. One may have no rows.
     """
     return _checked(_blocks(str(path), fault_codes, _VALUES_AT_ONCE), str(path), float("inf"))
 

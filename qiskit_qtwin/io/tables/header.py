@@ -15,6 +15,7 @@ _MOST_SETTINGS = 60
 _MOST_BARE_NUMBERS = 3
 _ROWS_TO_BE_SURE = 3
 _RULE = re.compile(r"[-=_:+|\s]*")
+_STAMP = re.compile(r"\d[-+\d.,:/ TZ]*( ?[AP]M)?")
 _PROSE = re.compile(r"[^\W\d]{4,} [^\W\d]{3,}")
 
 
@@ -186,7 +187,19 @@ class HeaderFinder:
         repeats = len(set(upper_names)) < len(upper_names)
         return repeats or (self._width <= 3 and not any(map(label_kind, upper_names)))
 
+    def _first_stamped(self, first: int) -> int:
+        """Return the first row, if some above ``first`` have a time but words for readings."""
+        while first > 1 and self._is_stamped(self._rows[first - 1]):
+            first -= 1
+        return first
+
+    def _is_stamped(self, row: list[str]) -> bool:
+        if len(row) < self._reach or not _STAMP.fullmatch(row[0]) or self._is_units(row):
+            return False
+        return any(label_kind(above[0]) for above in self._rows[: self._data[0]] if above)
+
     def _header_above(self, first: int) -> Header | None:
+        first = self._first_stamped(first)
         headings = [index for index in range(first) if self._is_heading(index)]
         if not headings:
             return None
@@ -209,7 +222,13 @@ class HeaderFinder:
         rules = [i for i in below[:2] if _RULE.fullmatch("".join(self._rows[i]))]
         units = self._names_on(unit_lines[0]) if unit_lines else []
         shift = self._row_name_columns(names, group[0])
-        return Header(max(group + unit_lines + rules) + 1, shift + names, units and shift + units)
+        is_doubtful = units and not any(map(is_common_unit, units)) and not known
+        return Header(
+            max(group + unit_lines + rules) + 1,
+            shift + names,
+            units and shift + units,
+            {unit_lines[0] + 1: "it was taken for the columns' units"} if is_doubtful else {},
+        )
 
     def _may_be_units(self, index: int, count: int) -> bool:
         row = self._names_on(index)

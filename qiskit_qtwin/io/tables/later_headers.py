@@ -10,7 +10,7 @@ from .text_layout import TextLayout
 
 
 def has_our_names(row: list[str], layout: TextLayout) -> bool:
-    """Return whether cells are a header for at least half of the measurements."""
+    """Return whether cells are a header: for half of the measurements, or under our ``Time``."""
     index = NameIndex(row)
     ours = {cell for column in layout.measured for cell in index.find(column.name)}
     others = [cell for place, cell in enumerate(row) if cell and place not in ours]
@@ -18,7 +18,9 @@ def has_our_names(row: list[str], layout: TextLayout) -> bool:
     # A note may mention a channel, as "S1,was replaced" does.
     is_note = len(ours) == 1 < len(layout.measured) and any(" " in cell for cell in others)
     has_half = 2 * len(ours) >= len(layout.measured)
-    return has_half and is_full and all(map(is_word, others)) and not is_note
+    starts_alike = row[:1] == (layout.header.names or [])[:1] and is_label_name(row[0])
+    is_header = (has_half and not is_note) or (starts_alike and len(row) >= layout.width)
+    return is_header and is_full and all(map(is_word, others))
 
 
 def under_names(names: list[str], layout: TextLayout) -> TextLayout:
@@ -43,7 +45,7 @@ def under_names(names: list[str], layout: TextLayout) -> TextLayout:
         measured=measured,
         labels=distinct_titles(labels),
         width=len(names),
-        fewest_cells=measured[-1].position + 1,
+        fewest_cells=max((column.position + 1 for column in measured), default=0),
         numbered=next((column.position for column in labels if column.name in numbered), None),
     )
 

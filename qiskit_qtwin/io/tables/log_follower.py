@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from .table import Table
 from .text_table import Block, TableParser
 
 _BYTES_AT_ONCE = 1 << 17
@@ -27,12 +28,22 @@ class Position:
         offset: How many of the file's bytes had been read.
         mark: A hash of the first and last of them, which finds a copy of the file too.
         line: The number of the last line handled.
+        is_early: Whether those bytes were too few to fix the layout.
     """
 
     inode: int = 0
     offset: int = 0
     mark: str = ""
     line: int = 0
+    is_early: bool = False
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The rows that were already given, as they were read then, and as they are read now."""
+
+    before: list[Table]
+    now: list[Table]
 
 
 @dataclass(frozen=True)
@@ -43,11 +54,13 @@ class News:
         block: What they hold.
         position: The position after them.
         is_early: Whether the log is still so short that more lines may change its layout.
+        revision: If the log has grown since it was that short, and its layout has changed.
     """
 
     block: Block
     position: Position
     is_early: bool
+    revision: Revision | None = None
 
 
 def _mark(file: BinaryIO, offset: int) -> str:
@@ -76,6 +89,12 @@ def _next_lines(block: Block, after: int, most: int) -> tuple[Block, int] | None
     remarks = {line: text for line, text in block.remarks.items() if after < line <= last}
     skipped = [line for line in block.skipped if after < line <= last]
     return Block(replace(table, notes=list(remarks.values())), remarks, skipped), last
+
+
+def _lines_up_to(block: Block, last: int) -> Table | None:
+    assert block.table.lines is not None
+    count = int(np.searchsorted(block.table.lines, last, side="right"))
+    return block.table.take_rows(slice(count)) if count else None
 
 
 class _Cursor:
@@ -111,7 +130,10 @@ class _Cursor:
             if data := file.read(_BYTES_AT_ONCE):
                 self._blocks.extend(self.parser.feed(data))
                 offset = self.read.offset + len(data)
-                self.read = replace(self.read, offset=offset, mark=_mark(file, offset))
+                is_early = not self.parser.has_layout
+                self.read = replace(
+                    self.read, offset=offset, mark=_mark(file, offset), is_early=is_early
+                )
             elif self._previewed != (self.read.offset, to_the_end):
                 self._blocks.extend(self.parser.preview(to_the_end=to_the_end))
                 self._previewed = (self.read.offset, to_the_end)
@@ -182,9 +204,27 @@ class LogFollower:
             if cursor is None or not cursor.is_valid_for(file, position):
                 cursor = self._cursors[path] = _Cursor(TableParser(str(path), self._fault_codes))
             news = cursor.advance(file, position, most, to_the_end)
+            if news and position.is_early and news.position.offset > position.offset:
+                news = replace(news, revision=self._revision(file, path, position, news.position))
         if news:
             self._cursors = {path: cursor}
         return news
+
+    def _revision(
+        self, file: BinaryIO, path: Path, before: Position, now: Position
+    ) -> Revision | None:
+        """Read the lines up to ``before`` again, with the bytes that had come then and now."""
+        contents = []
+        readings = []
+        for offset in (before.offset, now.offset):
+            file.seek(0)
+            parser = TableParser(str(path), self._fault_codes)
+            blocks = parser.feed(file.read(offset)) + parser.preview(to_the_end=False)
+            parts = filter(None, (_lines_up_to(block, before.line) for block in blocks))
+            readings.append(list(parts))
+            contents.append([(t.names, t.values.shape, t.values.tobytes()) for t in readings[-1]])
+        is_same = contents[0] == contents[1] or not blocks
+        return None if is_same else Revision(before=readings[0], now=readings[1])
 
     def _rotated(self) -> list[Path]:
         """Return the files that the log may have been rotated to, the oldest first."""

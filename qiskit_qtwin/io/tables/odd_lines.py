@@ -11,7 +11,11 @@ from .later_headers import has_our_names, under_names, under_units, units_in
 from .loggers import LABVIEW_TIME
 from .text_layout import TextLayout
 
-SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|mittelwert):?", re.IGNORECASE)
+SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|summe|mean|average|avg|mittelwert|median|min(imum)?|max(imum)?"
+    r"|std?\.? ?dev\.?|std|standard deviation):?",
+    re.IGNORECASE,
+)
 _LONGEST_QUOTE = 50
 _STARTS_AS_NUMBER = re.compile(r'\s*"?[-+]?\.?\d')
 
@@ -101,9 +105,9 @@ class LineReader:
         if names and cells in (names, without_index):
             self._last_names_line = number
             return Line("header", " repeats the header")
-        if names and has_our_names(cells, layout):
+        is_names = names and has_our_names(cells, layout)
+        if is_names and (changed := under_names(cells, layout)).measured:
             self._last_names_line = number
-            changed = under_names(cells, layout)
             return Line("header", " is a new header; columns follow their names", layout=changed)
         if units := units_in(cells, layout, below_names=number == self._last_names_line + 1):
             changed = under_units(units, layout)

@@ -43,6 +43,7 @@ def stack_rows(blocks: Iterable[Table]) -> Table:
         lines=np.concatenate(lines) if lines else None,
         labels=pd.concat([table.labels for table in tables], ignore_index=True),
         faults=faults,
+        units=tables[-1].units,
         notes=notes,
         torn=torn,
     )

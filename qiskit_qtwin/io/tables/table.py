@@ -10,13 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from ..units import Conversion, conversion
-from .cells import clear_fault_codes, parse_number
-from .columns import Column, NameIndex, label_kind, may_count_rows, name_key
+from .cells import PLAIN_NUMBER, clear_fault_codes, parse_number
+from .columns import Column, NameIndex, is_label_name, label_kind, may_count_rows, name_key
 from .picking import listing, pick_columns
 
 __all__ = ["Table", "name_key", "table_of"]
 
 _NUMBERED_NAME = re.compile(r"column (\d+)")
+_DAY = r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}"
+_CLOCK = r"\d{1,2}:\d\d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +69,29 @@ class Table:
         order = ("case", "time", "counter")
         names = [name for kind in order for name in kinds if kinds[name] == kind]
         names.sort(key=lambda name: name == "index")
-        filled = (name for name in names if (self.labels[name] != "").any())
-        return {name: _comparable(self.labels[name]) for name in filled}
+        texts = {name: self.labels[name] for name in names if (self.labels[name] != "").any()}
+        if stamped := self._date_and_time():
+            texts[stamped[1]] = (texts.pop(stamped[0]) + " " + texts[stamped[1]]).str.strip()
+        return {name: _comparable(text) for name, text in texts.items()}
+
+    def times(self) -> list[str]:
+        """Return each row's time as written, or else its record number or id."""
+        if stamped := self._date_and_time():
+            return (
+                self.labels[stamped[0]].str.cat(self.labels[stamped[1]], " ").str.strip().tolist()
+            )
+        kinds = {name: "time" if may_count_rows(name) else label_kind(name) for name in self.labels}
+        names = [name for name in kinds if kinds[name] == "time"] or [n for n in kinds if kinds[n]]
+        return self.labels[names[0]].tolist() if names else [""] * len(self.values)
+
+    def _date_and_time(self) -> tuple[str, str] | None:
+        """Return the names of the labels with the date and the time of day, if these are two."""
+        times = [name for name in self.labels if label_kind(name) == "time"]
+        if len(times) < 2:
+            return None
+        days = [name for name in times if self.labels[name].str.fullmatch(_DAY).any()]
+        clocks = [name for name in times if self.labels[name].str.match(_CLOCK).any()]
+        return (days[0], clocks[0]) if days and clocks else None
 
     def take_rows(self, rows: np.ndarray | slice) -> Self:
         """Return the rows of these indices, of this mask or of this slice."""
@@ -104,6 +127,8 @@ class Table:
         if not picked:
             raise ValueError(f"{self.source} has no column left besides {listing(without)}.")
         table = self._take(picked)
+        if not patterns:
+            table = replace(table, notes=[*self.notes, *self._notes_on_text()])
         if patterns or not len(gaps := np.flatnonzero(np.isnan(table.values[0]))):
             return table
         empty = set(gaps[np.isnan(table.values[:, gaps]).all(axis=0)].tolist()) - set(table.faults)
@@ -112,7 +137,7 @@ class Table:
         names = listing(picked[index].title for index in sorted(empty))
         table = self._take([column for index, column in enumerate(picked) if index not in empty])
         note = f"{self.source} has no values in {names}, so it was left out."
-        return replace(table, notes=[*self.notes, note])
+        return replace(table, notes=[*table.notes, note])
 
     def channels(
         self, names: Sequence[str] | None, count: int, units: Mapping[str, str] | None = None
@@ -176,7 +201,7 @@ class Table:
             names=self.names and table.names,
             labels=table.labels,
             faults={list(shared)[index]: fault for index, fault in ours.faults.items()},
-            units=table.units,
+            units=ours.units | table.units,
             positions=table.positions,
             label_columns=table.label_columns,
         )
@@ -197,6 +222,8 @@ class Table:
             place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
             found = self._columns()[column]
             kind = "missing (NaN)" if np.isnan(self.values[row, column]) else "infinite"
+            if any(f"{found.title!r}: " in n and "fault code" in n for n in self.notes):
+                kind += " or a fault code"
             raise ValueError(
                 f"{self.source}, {place}, column {found.name or found.position + 1!r}: "
                 f"the value is {kind}."
@@ -206,6 +233,17 @@ class Table:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"{self.source} has more than one column named {twice!r}.")
         return frame
+
+    def _notes_on_text(self) -> list[str]:
+        """Name the labels that look like a sensor which wrote words at first."""
+        texts = (name for name in self.labels if not (is_label_name(name) or may_count_rows(name)))
+        return [
+            f"{self.source}: {name!r} holds text in its first lines, so it was left out. To use "
+            "its later numbers, pick it by name."
+            for name in texts
+            if not _NUMBERED_NAME.fullmatch(name)
+            and self.labels[name].str.fullmatch(PLAIN_NUMBER).any()
+        ]
 
     def _columns(self) -> list[Column]:
         count = self.values.shape[1]
@@ -261,7 +299,9 @@ class Table:
 def _comparable(text: pd.Series) -> pd.Index:
     filled = text.astype(object).where(text != "")
     try:
-        return pd.Index(pd.to_numeric(filled))
+        numbers = pd.Index(pd.to_numeric(filled))
+        are_apart = numbers.is_unique or numbers.nunique() == filled.nunique()  # As 1.1 and 1.10.
+        return numbers if are_apart else pd.Index(text.astype(object))
     except (ValueError, TypeError):
         pass
     try:

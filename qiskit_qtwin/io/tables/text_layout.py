@@ -1,12 +1,12 @@
 """How a text table is laid out: its separator, decimal mark, and what each column holds."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from statistics import median_low
+
+import numpy as np
 
 from .cells import (
     NUMBER_LIKE,
@@ -21,6 +21,7 @@ from .cells import (
 )
 from .columns import (
     Column,
+    counts_rows,
     distinct_titles,
     is_event_name,
     is_label_name,
@@ -37,6 +38,7 @@ _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[\d.,' ]*\d[-)]?(?:[eEdD][-+]?\d+)?\s*[^\
 _DATE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}.*")
 _DECIMAL_COMMA = re.compile(r"[-+−]?(\d*|\d{1,3}([.'\s]\d{3})+),\d+([eE][-+−]?\d+)?")
 _ROWS_TO_BE_SURE = 3
+_NAMES_TO_SEEK = 20
 # The separator shows in the start of a line, however long that is.
 _CHARACTERS_TO_SPLIT = 2000
 
@@ -156,15 +158,11 @@ def is_text_column(cells: Sequence[str]) -> bool:
     )
 
 
-def _counts_rows(name: str, position: int, cells: Sequence[str]) -> bool:
-    """Return whether a column called ``t``, or the nameless index of pandas, labels the rows."""
-    if not may_count_rows(name) or (position and not name):
+def _counts_rows(column: Column, cells: Sequence[str]) -> bool:
+    if not (column.name and may_count_rows(column.name)):
         return False
-    if not name and all(cell.isdecimal() for cell in cells if cell):
-        return True  # An index stays one when the rows are shuffled.
     numbers = [parse_number(cell.replace(",", "."), ".") for cell in cells]
-    finite = [number for number in numbers if number is not None and math.isfinite(number)]
-    return (len(finite) > 1 or not name) and all(a < b for a, b in pairwise(finite))
+    return counts_rows(column, np.array(numbers, float))
 
 
 def _sort_columns(
@@ -180,13 +178,16 @@ def _sort_columns(
         name = names[position]
         if not name and not any(cells):
             continue
+        column = named_column(position, name, units[position])
+        is_index = header.names is not None and not (name or measured or labels)  # Of pandas.
         is_label = (
-            is_label_name(name)
+            is_index
+            or is_label_name(name)
             or (bool(text_columns) and name_key(name) in text_columns)
             or is_text_column(cells)
-            or (header.names is not None and _counts_rows(name, position, cells))
+            or _counts_rows(column, cells)
         )
-        (labels if is_label else measured).append(named_column(position, name, units[position]))
+        (labels if is_label else measured).append(column)
     return measured, distinct_titles(labels)
 
 
@@ -219,6 +220,26 @@ def _typical_rows(lines: list[str], header: Header, separator: str) -> list[list
     return [row for row in rows if len(row) >= usual and len(trimmed(row)) <= longest] or rows
 
 
+def _first_section(lines: list[str], header: Header, separator: str) -> list[str]:
+    """Return the lines above a later header with more or fewer columns, or else all of them."""
+    names = set(filter(is_word, header.names or ()))
+    some = sorted(names)[:_NAMES_TO_SEEK]
+    width = 0
+    has_rows = False
+    for index, line in enumerate(lines):
+        if any(name in line for name in some) and not is_comment(line):
+            cells = trimmed(split_line(line, separator))
+            if 2 * len(names & set(cells)) >= len(names) and all(map(is_word, filter(None, cells))):
+                if has_rows and len(cells) != width:
+                    return lines[:index]
+                width = len(cells)
+                continue
+        if width and not has_rows:
+            cells = split_line(line, separator)
+            has_rows = len(cells) >= width and 2 * sum(map(is_word, cells)) < len(cells)
+    return lines
+
+
 def find_layout(
     lines: list[str],
     source: str,
@@ -244,7 +265,11 @@ def find_layout(
         raise not_text(source)
     separator = separator or stated_separator(lines) or _separator(lines)
     header = logger_header(lines, separator, source)
-    header = header or HeaderFinder(lines, separator, source, growing=growing).find()
+    if header is None:
+        header = HeaderFinder(lines, separator, source, growing=growing).find()
+        if len(section := _first_section(lines, header, separator)) < len(lines):
+            lines = section
+            header = HeaderFinder(lines, separator, source, growing=False).find()
     if any("\0" in line for line in lines[: header.length]):
         raise not_text(source)
     rows = _typical_rows(lines, header, separator)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import clear_fault_codes, could_be_thousands
-from .columns import name_key
+from .columns import Column, name_key
 from .header import NoRows
 from .lines import LineSplitter
 from .odd_lines import Line, LineReader, quoted
@@ -94,6 +94,7 @@ class TableParser:
         self._splitter = LineSplitter(source)
         self._head = b""
         self._first_layout: TextLayout | None = None
+        self._measured: list[Column] = []
         self._reader: LineReader | None = None
         self._lines_read = 0
         self._columns_with_codes: frozenset[str] = frozenset()
@@ -165,6 +166,7 @@ class TableParser:
             growing=growing,
         )
         self._first_layout = layout
+        self._measured = layout.measured
         self._reader = LineReader(layout, sample[: layout.header.length])
         self._lines_read = layout.header.length
         lines = self._head.split(b"\n", layout.header.length)[-1]
@@ -235,7 +237,9 @@ class TableParser:
         if layout.header.names is None:
             table = replace(table, names=None)
         if layout is not self._first_layout:
-            table = table.in_columns(self._first_layout.measured, self._first_layout.labels)
+            table = table.in_columns(self._measured, self._first_layout.labels)
+            # A unit that the first header lacks holds from where it is first stated.
+            self._measured = [replace(c, unit=table.units.get(c.title, "")) for c in self._measured]
         remarks = dict(sorted(remarks.items()))
         skipped = [first_line + index for index, line in odd.items() if line.kind == "note"]
         return Block(replace(table, notes=list(remarks.values())), remarks, skipped)
