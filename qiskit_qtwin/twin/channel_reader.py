@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..io.tables import Table
-from ..io.tables.columns import NameIndex, split_unit
+from ..io.tables.columns import NUMBERED_NAME, NameIndex, split_unit
 from ..io.units import Conversion, UnitError, conversion, is_stated
 from .regressor import QMLPRegressor
 
@@ -72,11 +72,19 @@ class ChannelReader:
         by_name = self._is_named
         if self._inputs:
             table = table.matching(self._inputs)
-            by_name = by_name and any(map(NameIndex(table.names or []).find, self._names))
+            by_name = by_name and self._are_in_another_order(table.names or [])
         picked = table.channels(self._names if by_name else None, len(self._names))
         stating = picked if by_name else table
         units = [stating.units.get(name, "") for name in stating.names or self._names]
         return _Channels(picked.values, units, table.source)
+
+    def _are_in_another_order(self, picked: list[str]) -> bool:
+        """Return whether picked columns must be matched by name, and not taken as they come."""
+        index = NameIndex(picked)
+        # A number, as in "column 3", says nothing of what another file holds there.
+        found = [[] if NUMBERED_NAME.fullmatch(name) else index.find(name) for name in self._names]
+        is_misplaced = any(places not in ([], [place]) for place, places in enumerate(found))
+        return is_misplaced or (any(found) and len(picked) != len(self._names))
 
     def _mean(self, table: Table) -> _Channels:
         channels = self._pick(table)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 _NEIGHBOURS = 16
+_FEWEST_CASES = 2  # Each needs a neighbour.
 _OUTPUTS_AT_ONCE = 2048
 
 Difficulty = Callable[[np.ndarray], np.ndarray]
@@ -34,6 +35,23 @@ def difficulty_by_neighbours(
     )
 
 
+def conformal_rank(cases: int, coverage: float) -> int:
+    """Return which of the held-out cases' errors, from the smallest, bounds that share of new ones.
+
+    Raises:
+        ValueError: If there are too few cases for that coverage.
+    """
+    if not 0 < coverage < 1:
+        raise ValueError(f"Expected a coverage between 0 and 1, got {coverage}.")
+    rank = math.ceil((cases + 1) * coverage - 1e-9)
+    if cases < max(rank, _FEWEST_CASES):
+        raise ValueError(
+            f"A coverage of {coverage} needs {max(coverage / (1 - coverage), _FEWEST_CASES):.0f} "
+            f"held-out cases, and this twin has {cases}. Fit it on more, or ask for less."
+        )
+    return rank
+
+
 def conformal_widths(
     errors: np.ndarray,
     decoder: np.ndarray,
@@ -53,13 +71,7 @@ def conformal_widths(
     Raises:
         ValueError: If there are too few cases for that coverage.
     """
-    if not 0 < coverage < 1:
-        raise ValueError(f"Expected a coverage between 0 and 1, got {coverage}.")
-    if (rank := math.ceil((len(errors) + 1) * coverage - 1e-9)) > len(errors):
-        raise ValueError(
-            f"A coverage of {coverage} needs {coverage / (1 - coverage):.0f} held-out "
-            f"cases, and this twin has {len(errors)}. Fit it on more, or ask for less."
-        )
+    rank = conformal_rank(len(errors), coverage)
     rng, widths = np.random.default_rng(0), []
     for start in range(0, len(beyond), _OUTPUTS_AT_ONCE):
         part = slice(start, start + _OUTPUTS_AT_ONCE)

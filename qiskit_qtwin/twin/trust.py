@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .bayesian_spread import posterior_spread
-from .intervals import conformal_widths, difficulty_by_neighbours
+from .intervals import conformal_rank, conformal_widths, difficulty_by_neighbours
 from .reduction import whitening
 from .stand_ins import StandIns
 from .surrogate import Surrogate
@@ -92,6 +92,7 @@ class Trust:
     def _calibrated(self, dead: np.ndarray, coverage: float) -> Any:
         """Calibrates with the same channels dead, so that the intervals still cover."""
         if (key := (dead.tobytes(), coverage)) not in self._known:
+            conformal_rank(len(self.readings), coverage)  # Fail before neighbours are sought.
             filled, decoder = (
                 self.stand_ins.fill(self.readings, dead, self.members),
                 self.surrogate.decoder,

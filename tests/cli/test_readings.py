@@ -229,3 +229,32 @@ def test_a_series_takes_little_memory_for_each_step(qtwin, small_twin, monkeypat
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 300 * 500
     assert Path("out.pvd").read_text().count("<DataSet") == 333
+
+
+def test_inputs_may_rename_some_channels(qtwin, expected):
+    Path("log.csv").write_text("b,c\n20,0.5\n")
+    qtwin("twin predict m.qtwin log.csv -o out.csv --inputs c,b")
+    np.testing.assert_allclose(written(), expected[:1])
+    assert "lacks" in qtwin("twin predict m.qtwin log.csv -o out.csv --inputs b,c", status=1)
+
+
+@pytest.mark.parametrize(("log", "inputs"), [("0 20 0.5", "3,2"), ("0 7 0.5 20", "3-4")])
+def test_inputs_by_number_are_taken_in_their_order(qtwin, expected, small_twin, log, inputs):
+    twin = copy.copy(small_twin)
+    twin.feature_names_in_ = np.array(["column 2", "column 3"], object)
+    twin.save("m.qtwin")
+    Path("log.csv").write_text(log)
+    qtwin(f"twin predict m.qtwin log.csv -o out.csv --inputs {inputs}")
+    np.testing.assert_allclose(written(), expected[:1])
+
+
+def test_a_twin_of_few_cases_among_its_results(qtwin):
+    Path("results").mkdir()
+    Path("x.csv").write_text("a\n1\n2\n3\n")
+    for case in (1, 2, 3):
+        Path(f"results/{case}.txt").write_text(f"Node Number,UX\n7,{case}\n")
+    for _ in range(2):
+        qtwin("twin fit x.csv results --preset mlp --epochs 1 -o results/m.qtwin")
+    assert "also an input" in qtwin("twin fit x.csv results -o results/1.txt", status=1)
+    line = "twin predict results/m.qtwin x.csv -o out.csv --intervals widths.csv"
+    assert "held-out cases" in qtwin(line, status=1)

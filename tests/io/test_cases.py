@@ -170,3 +170,12 @@ def test_a_sensor_that_starts_with_words_is_named():
     write("x.csv", a=["NoData"] * 450 + [1.5] * 50, b=range(500))
     write("y.csv", u=range(500))
     assert "'a' holds text in its first lines" in load_cases("x.csv", "y.csv").notes[0]
+
+
+def test_result_files_named_by_decimals():
+    for load in (0.25, 0.5):
+        write(f"load_{load}.txt", **{"Node Number": [7], "UX": [load]})
+    write("x.csv", File=["load_0.25.txt", "load_0.5.txt"], a=[0.25, 0.5])
+    cases = load_cases("x.csv", "load_*.txt")
+    assert pairs(cases) == [[0.25, 0.25], [0.5, 0.5]]
+    assert "load_0.5.txt is taken before load_0.25.txt" in cases.notes[0]

@@ -165,7 +165,13 @@ def load_fields(
 def files_of_cases(*paths: AnyPath | None) -> list[Path]:
     """Return every file or folder that reading these would open, for the guard on outputs."""
     named = [file for path in paths if path for file in find_files(str(path).partition("::")[0])]
-    return named + [part for file in named for part in files_behind(file)]
+    # An earlier model may lie among the results, and a refit replaces it.
+    inside = [file for folder in filter(Path.is_dir, named) for file in folder.iterdir()]
+    return [
+        *(file for file in named if not file.is_dir()),
+        *(file for file in inside if file.suffix != ".qtwin"),
+        *(part for file in named for part in files_behind(file)),
+    ]
 
 
 def read_cases(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
@@ -43,6 +44,7 @@ _WORKBOOKS = (".xlsx",)
 # These list other files, which may lie beside them.
 _INDEXES = (".pvd", ".pvtu")
 _PRINTED = (ansys_listing, abaqus_report, comsol_export)
+_DECIMAL_IN_NAME = re.compile(r"(?P<stem>\D*?)(?P<value>((?<![^_=])-)?\d+(\.\d+)?)\D*")
 _HEAD_BYTES = 16_384
 
 
@@ -91,7 +93,19 @@ def result_files(path: str | PathLike[str]) -> tuple[list[Path], list[str]]:
         inside, own_notes = _files_in(found) if found.is_dir() else ([found], [])
         files += inside
         notes += own_notes
-    return files, notes
+    return files, notes + _notes_on_order(files)
+
+
+def _notes_on_order(files: list[Path]) -> list[str]:
+    """Say so if names such as load_0.5 and load_0.25 are not taken in the order of their values."""
+    for earlier, later in pairwise(files):
+        first = _DECIMAL_IN_NAME.fullmatch(earlier.stem)
+        second = _DECIMAL_IN_NAME.fullmatch(later.stem)
+        if not (first and second and first["stem"] == second["stem"]):
+            continue
+        if float(first["value"]) > float(second["value"]):
+            return [f"{earlier.name} is taken before {later.name}; check the order of the cases."]
+    return []
 
 
 def _parts_of(path: Path) -> list[Path]:

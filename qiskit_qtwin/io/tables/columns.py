@@ -12,12 +12,15 @@ from ..units import is_common_unit, is_stated
 
 LabelKind = Literal["case", "time", "counter"]
 
+NUMBERED_NAME = re.compile(r"column \d+")
+"""The title of a column that has no name."""
+
 _SEPARATORS = re.compile(r"[\s_]+")
 _NUMBER_OF = r"[_.-]?(id|no|nr|num(ber)?|#)"
 _LABELS = re.compile(
     rf"(?P<case>id|(lc|lastfall|(load[_-]?)?(case|comb(o|ination)))({_NUMBER_OF}|_?name)?"
     rf"|(run|test|scenario|specimen|load|sim(ulation)?|trial){_NUMBER_OF}"
-    r"|run|scenario|design_?point)\.?"
+    r"|run|scenario|design_?point|(result_?)?file(_?name)?)\.?"
     r"|(?P<time>((elapsed|rel(ative)?|abs(olute)?|unix|epoch|utc|local|step|total|sample"
     r"|measurement)_?)?(time(_?stamp)?|date(_?([/&-]|and)?_?time)?|(uhr)?zeit(stempel)?"
     r"|datum(_?/?_?(uhr)?zeit)?|x_value)(_?[\[(].*|[_.]\d.*|_?(utc|gmt)"

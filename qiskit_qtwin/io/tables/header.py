@@ -166,7 +166,10 @@ class HeaderFinder:
         row = [""] * (len(row) == self._width - 1) + row
         cells = [row[column] for column in self._columns if column < len(row) and row[column]]
         count = len(self._columns)
-        filled = len(cells) + (not row[0] and 0 in self._columns)
+        # pandas gives its index no name, and a sheet may have empty columns before that.
+        left = min(self._columns)
+        is_first = not any(self._rows[self._data[0]][:left])
+        filled = len(cells) + (is_first and not any(row[: left + 1]))
         return filled >= max(count - 1, min(count, 2)) and 2 * sum(map(is_word, cells)) > len(cells)
 
     def _is_units(self, row: list[str]) -> bool:

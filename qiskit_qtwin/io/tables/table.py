@@ -1,6 +1,5 @@
 """A table of cases or readings: picking its columns and rows, and converting their units."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -11,12 +10,19 @@ import pyarrow as pa
 
 from ..units import Conversion, conversion
 from .cells import PLAIN_NUMBER, clear_fault_codes, parse_number
-from .columns import Column, NameIndex, is_label_name, label_kind, may_count_rows, name_key
+from .columns import (
+    NUMBERED_NAME,
+    Column,
+    NameIndex,
+    is_label_name,
+    label_kind,
+    may_count_rows,
+    name_key,
+)
 from .picking import listing, pick_columns
 
 __all__ = ["Table", "name_key", "table_of"]
 
-_NUMBERED_NAME = re.compile(r"column (\d+)")
 _DAY = r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}"
 _CLOCK = r"\d{1,2}:\d\d"
 
@@ -157,7 +163,7 @@ class Table:
         names = list(names)
         columns = self._columns()
         if self.names is None:
-            numbered = [_NUMBERED_NAME.fullmatch(name) for name in names]
+            numbered = [NUMBERED_NAME.fullmatch(name) for name in names]
             are_here = set(names) <= {column.title for column in columns + self.label_columns}
             if not all(numbered) or (len(columns) == count and not are_here):
                 return self._as_they_stand(names, count)
@@ -241,7 +247,7 @@ class Table:
             f"{self.source}: {name!r} holds text in its first lines, so it was left out. To use "
             "its later numbers, pick it by name."
             for name in texts
-            if not _NUMBERED_NAME.fullmatch(name)
+            if not NUMBERED_NAME.fullmatch(name)
             and self.labels[name].str.fullmatch(PLAIN_NUMBER).any()
         ]
 
