@@ -64,5 +64,5 @@ class LoadedStates:
             # Normalising removes the part along the state itself.
             along = np.einsum("rj,rj->r", unit.conj(), by_unit).real[:, None]
             by_vector = (by_unit.real - along * unit.real) / self._norms[index]
-            np.add.at(gradients, (slice(None), load.columns), by_vector[:, load.positions])
+            np.add.at(gradients.T, load.columns, by_vector.T[load.positions])
         return gradients[:, : self._num_inputs], gradients[:, self._num_inputs :]

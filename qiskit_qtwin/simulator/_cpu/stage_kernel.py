@@ -74,7 +74,7 @@ def run_stage(
         adjoint=address(memory, adjoint_at),
         lanes=lanes,
         inner=inner,
-        slot=np.int64(0),
+        slot=np.int64(0),  # type: ignore[arg-type]  # A literal 0 would be a type of its own.
         cosines=address(memory, 0),
         sines=address(memory, num_angles),
         gains=address(memory, 2 * num_angles),
