@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import torch
 from qiskit.providers import BackendV2
@@ -67,6 +67,7 @@ class NoisyEngine(Engine):
         self, network: NeuralNetwork, kernel: Evaluator, inputs: Tensor, weight: Tensor
     ) -> Tensor:
         """Return the noisy outputs, shape (…, outputs)."""
+        network = cast(CompiledNetwork, network)
         if network.executable is not self._executable:  # Its set_interpret was called.
             self._compile(network)
         model = self.model
@@ -99,7 +100,7 @@ def _calibrated_target(backend: BackendV2 | Target) -> Target:
         kind = type(backend).__name__
         raise TypeError(f"Expected noise to be a backend, its name or its Target, got a {kind}.")
     target = device_target(backend)
-    stated = (known for name in target or () for known in target[name].values())
+    stated = (known for places in (target or {}).values() for known in places.values())
     if target is None or not any(getattr(known, "error", None) for known in stated):
         raise ValueError(
             "This backend has no calibration to take errors from; a simulator's own noise_model "

@@ -143,8 +143,11 @@ class QuantumLayer(CircuitLayer):
             raise TypeError(f"Expected an EstimatorQNN or a SamplerQNN, got a {kind}.")
         if sparse and not network.sparse:
             raise NetworkError("A layer with sparse outputs needs a network with sparse=True.")
-        exact_kind = StatevectorSamplerQNN if isinstance(network, SamplerQNN) else StatevectorQNN
-        exact = exact_kind.from_qnn(network)
+        exact: CompiledNetwork
+        if isinstance(network, SamplerQNN):
+            exact = StatevectorSamplerQNN.from_qnn(network)
+        else:
+            exact = StatevectorQNN.from_qnn(network)
         exact.input_gradients = True
         layer = cls(exact, initial_weights=initial_weights, **options)
         layer._sparse = bool(qnn.sparse) if sparse is None else sparse

@@ -99,7 +99,8 @@ class NoisySimulation:
             work = rows * early.work + count * late.work + rows * count * early.size
             if work < rows * program.whole.work and count * early.size <= _COEFFICIENTS_AT_ONCE:
                 self._early, self._late = early, late
-                self._read = np.eye(count, dtype=dtype) if decoder is None else self._observables
+                given = self._observables
+                self._read = np.eye(count, dtype=dtype) if given is None else given
                 self._shared = self._values[:1].repeat(count, axis=0)
                 self._observables = late.run(self._shared, self._read, threads)
         self._chunks = row_slices(rows, _COEFFICIENTS_AT_ONCE // self._early.size)
