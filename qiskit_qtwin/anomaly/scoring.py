@@ -23,7 +23,7 @@ from .networks import REACH, Autoencoder, compress
 __all__ = ["REACH", "Scorer", "Scores"]
 
 _CELL = 4  # Peaks are sought among cubes of this side.
-_DOUBTFUL = (0.2, 0.95)  # One pass settles a peak whose probability is outside this range.
+_DOUBTFUL = (0.05, 0.95)  # One pass settles a peak whose probability is outside this range.
 # A draw borrows the model's parameters and torch's generator, so threads take turns.
 _model_lock = threading.Lock()
 

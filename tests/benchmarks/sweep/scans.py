@@ -18,7 +18,7 @@ def training_scans():
 
 @cache
 def detector():
-    return anomaly.AnomalyDetector(steps=300, random_state=0).fit(*training_scans())
+    return anomaly.AnomalyDetector.pretrained()
 
 
 def scan(side, part=0):
