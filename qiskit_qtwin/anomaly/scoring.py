@@ -140,7 +140,7 @@ class Scorer:
         on_backend = any(map(is_intercepted, self._network.modules()))
         if count == 1 or not (len(corners) or on_backend):
             return []
-        windows, places = self._windows(scan, corners)
+        windows, places = self._windows(scan, corners, whole=on_backend)
         cells = [_cube(corner, _CELL) for corner in corners]
         peaks = np.empty((count, len(cells)))
         for draw in range(count):
@@ -152,16 +152,14 @@ class Scorer:
         return list(zip(cells, self.calibration.probability(peaks).std(axis=0), strict=True))
 
     def _windows(
-        self, scan: Tensor, corners: np.ndarray
+        self, scan: Tensor, corners: np.ndarray, whole: bool
     ) -> tuple[Tensor, list[tuple[int, np.ndarray]]]:
         """A batch of crops that hold all that the cells depend on, and each cell's place in it."""
         stride = self._network.stride
         reach = self._network.reach
         shape = np.minimum(stride + 2 * reach, scan.shape)
-        if len(corners) * math.prod(shape) >= scan.numel():
+        if whole or len(corners) * math.prod(shape) >= scan.numel():
             return scan[None], [(0, corner) for corner in corners]
-        if not len(corners):
-            return scan[_cube(np.zeros(3, int), stride)][None], []
         starts = (corners // stride * stride - reach).clip(0, scan.shape - shape)
         windows = torch.stack([scan[_cube(start, shape)] for start in starts])
         return windows, list(enumerate(corners - starts))
