@@ -95,7 +95,9 @@ class Examples:
     ) -> None:
         self._pieces = pieces
         self._rng = rng
-        self.voxels = sum(np.count_nonzero(piece.trained & piece.inspected) for piece in pieces)
+        self.voxels = sum(
+            int(np.count_nonzero(piece.trained & piece.inspected)) for piece in pieces
+        )
         self._replayed = replayed
         self._imitations = imitations(pieces, rng) if imitate else []
         self._sites = _pick_sites([piece.inspected & piece.trained for piece in pieces], rng)

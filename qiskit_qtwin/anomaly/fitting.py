@@ -90,7 +90,10 @@ def _train_around_mode(
     """Minimise the posterior's own objective. Its widths move freely, and the weights gently."""
     named = dict(posterior.named_parameters())
     widths = [named.pop("log_std")] if "log_std" in named else []
-    groups = [{"params": list(named.values())}, {"params": widths, "lr": _WIDTH_RATE}]
+    groups: list[dict[str, object]] = [
+        {"params": list(named.values())},
+        {"params": widths, "lr": _WIDTH_RATE},
+    ]
     optimizer = torch.optim.Adam(groups, _POLISHING_RATE, fused=True)
     objective = partial(posterior.loss, partial(_batch_loss, examples=examples), examples.voxels)
     train(posterior, optimizer, objective, steps, progress=progress)

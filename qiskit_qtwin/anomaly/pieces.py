@@ -93,7 +93,7 @@ def pieces_of(
             marked = None if mask is None else np.asarray(mask[box]) != 0
             piece = make_piece(deviation, inspected, marked)
             if marked is not None:
-                piece.unmasked_voids = np.count_nonzero(part.voids[box] & ~marked)
+                piece.unmasked_voids = int(np.count_nonzero(part.voids[box] & ~marked))
             yield piece
             if not (wanted := wanted - 1):
                 return

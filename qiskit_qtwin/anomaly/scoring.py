@@ -113,7 +113,7 @@ class Scorer:
         """The inspected voxels and all that they depend on; the air beyond is skipped."""
         stride = self._network.stride
         reach = self._network.reach
-        rows = inspected.any(axis=2)
+        rows = np.asarray(inspected.any(axis=2))
         sides = []
         for occupied in (rows.any(axis=1), rows.any(axis=0), inspected.any(axis=(0, 1))):
             first, last = np.flatnonzero(occupied)[[0, -1]] // stride * stride

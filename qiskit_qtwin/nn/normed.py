@@ -43,7 +43,7 @@ class NormedConv(nn.Module):
         else:
             stock = layer
             filters = cast(Tensor, layer.weight)
-        filters = filters * (scale if stock.transposed else scale[:, None])
+        filters = filters * (scale if cast(nn.Conv3d, stock).transposed else scale[:, None])
         # With the channels last throughout, no layer has to rearrange its input or its gradient.
         return convolve(stock, values, filters.to(memory_format=torch.channels_last_3d), shift)
 
