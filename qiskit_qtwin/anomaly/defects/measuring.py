@@ -162,5 +162,6 @@ def measure_defects(
     for axis, along in zip("zyx", positions.T, strict=True):
         columns[f"{axis}_start"] = -group_maximum(-along, core_labels, count).astype(int)
         columns[f"{axis}_stop"] = group_maximum(along, core_labels, count).astype(int) + 1
-    table = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    fields = [(name, column.dtype) for name, column in columns.items()]
+    table = np.rec.fromarrays(list(columns.values()), dtype=fields)
     return Measured(table=table, outlines=positions[on_outline[kept]])

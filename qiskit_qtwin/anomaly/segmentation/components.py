@@ -107,7 +107,7 @@ def _describe(
     seeds = np.zeros((count, 3), np.int32)
     faces = np.zeros((count, 3, 2), np.int32)
     for row in range(len(first) - 1):
-        z, y = row // shape[1], row % shape[1]
+        z, y = np.int64(row // shape[1]), np.int64(row % shape[1])
         for run in range(first[row], first[row + 1]):
             label, start, stop = labels[run], np.int64(runs[run, 0]), np.int64(runs[run, 1])
             for axis, (low, high) in enumerate(((z, z + 1), (y, y + 1), (start, stop))):
