@@ -87,7 +87,7 @@ class ShiftedCircuit(ABC):
         """Return the task that gives the gradients by the inputs and by the weights."""
         template = self._template
         values = node_values(template.tape, inputs, weights)
-        slots = np.flatnonzero(template.by_weights | wanted[0])
+        slots = np.flatnonzero(template.by_inputs & wanted[0] | template.by_weights & wanted[1])
         probes, factors = self._settings.probes(len(slots), len(inputs))
 
         def angles() -> np.ndarray:

@@ -35,6 +35,7 @@ class Dispatcher:
 
     Attributes:
         matrices: Measured matrices by network and angles; None for one that was only planned.
+        was_asked: Whether any circuit has been wanted, even if only for a plan.
     """
 
     def __init__(
@@ -47,6 +48,8 @@ class Dispatcher:
         repeatable = seed is not None or executor.pins is not None
         self._direction_seed = self._row_seed if repeatable else np.random.SeedSequence().entropy
         self._choices = 0
+        self._rows_seen: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self.was_asked = False
         self._rehearsed: Cost | None = None
         # By the id of its circuit, the largest request of the rehearsal.
         self._largest: dict[int, Request] = {}
@@ -68,6 +71,7 @@ class Dispatcher:
         """Plan the tasks of a block, then raise ``BudgetError`` unless all of them fit."""
         choices, matrices = self._choices, self.matrices
         self.matrices = dict(matrices)
+        rows_seen = self._rows_seen.copy()
         self._rehearsed = Cost()
         try:
             yield
@@ -75,6 +79,7 @@ class Dispatcher:
             self._check_simulable(self._largest.values())
         finally:
             self._choices, self.matrices = choices, matrices
+            self._rows_seen = rows_seen
             self._rehearsed = None
             self._largest.clear()
 
@@ -89,12 +94,18 @@ class Dispatcher:
         self._choices += 1
         return np.random.default_rng(int(digest(seed, self._choices, *arrays), 16))
 
-    def choose_rows(self, rows: int, fraction: float, weights: np.ndarray) -> np.ndarray:
+    def choose_rows(
+        self, network: object, rows: int, fraction: float, weights: np.ndarray
+    ) -> np.ndarray:
         """Return the sorted indices of a random share of a batch's rows."""
-        count = math.floor(fraction * rows + 0.5)
+        # What rounding leaves is carried on, or small batches would never send a row.
+        seen = self._rows_seen.get(network, 0)
+        self._rows_seen[network] = seen + rows
+        count = math.floor(fraction * (seen + rows) + 0.5) - math.floor(fraction * seen + 0.5)
         return np.sort(self._generator(self._row_seed, weights).permutation(rows)[:count])
 
     def _task(self, network: Any, task_of: TaskOf) -> Task:
+        self.was_asked = True
         if network not in self._sampled:
             if isinstance(self.executor.mode, EstimatorMode):
                 self._sampled[network] = EstimatedCircuit(network, self.settings)

@@ -69,13 +69,22 @@ class Executor:
                 self._resume(job)
             self._submit(jobs, begun)
             self._collect(jobs)
+        except JobError:
+            self._postpone(jobs)
+            raise
         except KeyboardInterrupt as interrupt:
+            self._postpone(jobs)
             if self.mode.paid and (note := self._withdraw(jobs)):
                 # Logged too, since a command shows no traceback for Ctrl-C.
                 _log.warning(note)
                 interrupt.add_note(note)
             raise
         return [self._runs(group) for group in groups]
+
+    def _postpone(self, jobs: list[_Job]) -> None:
+        if self._journal:
+            for job in jobs:
+                self._journal.postpone(job.key)
 
     def _jobs(self, request: Request) -> list[_Job]:
         split = self.tariff.split(request)
@@ -129,6 +138,8 @@ class Executor:
                 job.job_id = job.handle.job_id()
                 if self._journal:
                     self._journal.record_id(job.key, job.job_id, pins)
+            elif job.job_id in self.job_ids:  # A retry within the run, which has paid for it.
+                continue
             self.job_ids.append(job.job_id)
             self.budget.charge(job.cost)
 

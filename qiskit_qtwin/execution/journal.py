@@ -51,16 +51,23 @@ class Journal:
         self.folder = folder
         self._seen: Counter[str] = Counter()
         self._used: set[Path] = set()
+        self._postponed: set[str] = set()
 
     def key(self, *content: object) -> str:
         """Return the key of the next job with this content."""
         name = digest(*content)
         self._seen[name] += 1
-        return f"{name}-{self._seen[name]}"
+        self._postponed.discard(key := f"{name}-{self._seen[name]}")
+        return key
 
     def release(self, key: str) -> None:
         """Give back the key of a job that will not be run after all."""
         self._seen[key.partition("-")[0]] -= 1
+
+    def postpone(self, key: str) -> None:
+        """Give back the key of a job whose batch failed, for a retry or a rerun to take up."""
+        self.release(key)
+        self._postponed.add(key)
 
     def _path(self, name: str) -> Path:
         self._used.add(path := self.folder / name)
@@ -112,8 +119,11 @@ class Journal:
     def retire(self) -> None:
         """Move a finished run's files aside, so that running it again measures again.
 
-        A pinned circuit stays while the jobs of some unfinished run need it.
+        A pinned circuit stays while the jobs of some unfinished run need it. Everything stays if a
+        batch failed and was not tried again, though the error was caught.
         """
+        if self._postponed:
+            return
         unfinished = set(self.folder.glob("*.id")) - self._used
         needed = {line for path in unfinished for line in path.read_text().splitlines()}
         if paths := [path for path in self._used if path.exists() and path.name not in needed]:

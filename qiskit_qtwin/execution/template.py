@@ -54,6 +54,7 @@ class CircuitTemplate:
         circuit: The ISA circuit.
         name: Stands for the circuit before it was placed on the device.
         tape: Computes the slots' angles; ``nodes`` holds the node of each.
+        by_inputs: Whether each slot depends on an input.
         by_weights: Whether each slot depends on a weight.
     """
 
@@ -75,8 +76,9 @@ class CircuitTemplate:
         varying = [step for step in lowered.data if step.is_parameterized()]
         angles = [step.params[0] for step in varying]
         compiler = AngleCompiler(network.input_params, network.weight_params)
-        weights = set(network.weight_params)
+        inputs, weights = set(network.input_params), set(network.weight_params)
         self.nodes = np.array([compiler.node(angle) for angle in angles], dtype=np.intp)
+        self.by_inputs = np.array([not inputs.isdisjoint(a.parameters) for a in angles], bool)
         self.by_weights = np.array([not weights.isdisjoint(a.parameters) for a in angles], bool)
         self.tape = compiler.tape.build()
         self._rzz_slots = [slot for slot, step in enumerate(varying) if step.name == "rzz"]

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor, nn
+from torch.func import debug_unwrap
 
 from ..execution.dispatcher import TaskOf
 from ..qnn import OrthogonalQNN
@@ -87,6 +88,8 @@ class BackendEngine(Engine):
             block.in_call = was_in_call
         if isinstance(model, CircuitEstimator):
             block.check_sends_some(model, model.circuit_layers())
+            for layer in model.circuit_layers():  # A fit may have kept copies of what it trained.
+                self.attach(layer)
         return answer
 
     @uncompiled
@@ -100,9 +103,10 @@ class BackendEngine(Engine):
             raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
         rows = inputs.reshape(inputs.shape[:-1].numel(), inputs.shape[-1])
         rows = rows if rows.is_floating_point() else rows.to(weight.dtype)
-        _check_finite(rows, weight)
+        _check_operands(rows, weight)
         block = self.block
-        chosen = block.dispatcher.choose_rows(len(rows), block.fraction, as_array(weight))
+        block.check_unrehearsed(inputs)
+        chosen = block.dispatcher.choose_rows(network, len(rows), block.fraction, as_array(weight))
         sent = torch.from_numpy(chosen).to(rows.device)
         if not len(sent):
             return self._replaced.run(network, kernel, inputs, weight)
@@ -175,7 +179,8 @@ class BackendEngine(Engine):
         """Return the measured matrix if the block measures matrices, and else the exact one."""
         if not (self._active and self.block.by_matrix):
             return self._replaced.matrix(network, exact_matrix, weight)
-        _check_finite(weight)
+        _check_operands(weight)
+        self.block.check_unrehearsed()
         angles = as_array(weight)
 
         def gradient_task(cotangent: np.ndarray) -> TaskOf:
@@ -188,7 +193,9 @@ class BackendEngine(Engine):
         return self.block.passes.record(measurement, weight).to(exact_matrix)
 
 
-def _check_finite(*tensors: Tensor) -> None:
+def _check_operands(*tensors: Tensor) -> None:
+    if any(debug_unwrap(tensor, recurse=False) is not tensor for tensor in tensors):
+        raise TypeError("torch.func cannot be used inside run_on; pass a batch, and call backward.")
     if not all(tensor.isfinite().all() for tensor in tensors):
         raise ValueError("A circuit's inputs or weights hold NaN or infinity.")
 

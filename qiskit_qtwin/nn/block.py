@@ -4,13 +4,17 @@ from collections.abc import Callable
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from torch import Tensor
+
 from ..execution.dispatcher import Dispatcher
 from ..qnn import OrthogonalQNN
+from ..service import BudgetError
 from .backend_engine import BackendEngine
 from .connector import CircuitLayer
 from .engine import CircuitEstimator, Engine
 from .measured import BackwardPasses
 from .rehearsal import rehearsal, rehearse
+from .unrehearsed import CallWatch, plan_one_pass
 
 _Model = TypeVar("_Model")
 
@@ -23,6 +27,9 @@ class Block:
         fraction: The share of each batch to send.
         by_matrix: Whether orthogonal layers are measured as matrices.
         max_qubits: Orthogonal layers wider than this are left as they are.
+
+    Attributes:
+        watch: Notices the calls of the model that cannot be rehearsed, if there may be any.
     """
 
     def __init__(
@@ -33,6 +40,7 @@ class Block:
         self.passes = BackwardPasses(dispatcher)
         self.paused = False
         self.in_call = False
+        self.watch: CallWatch | None = None
         self._layers: WeakKeyDictionary[CircuitLayer, Engine | None] = WeakKeyDictionary()
         self._estimators: list[tuple[CircuitEstimator, Engine | None]] = []
 
@@ -63,6 +71,7 @@ class Block:
     def close(self) -> None:
         """Give everything its own engine back."""
         self.passes.closed = True
+        self.watch = None
         self.dispatcher.executor.budget.stop_clock()
         swapped: list[tuple[CircuitLayer | CircuitEstimator, Engine | None]]
         swapped = [*self._layers.items(), *self._estimators]
@@ -90,8 +99,29 @@ class Block:
     def rehearse(self, work: Callable[[], object]) -> None:
         """Rehearse some calls together under a budget."""
         if self.dispatcher.rehearses and not self.passes.closed:
+            self.watch = None  # The user checks such calls, and better than an estimate can.
             with rehearsal(self.dispatcher):
                 work()
+
+    def check_unrehearsed(self, inputs: Tensor | None = None) -> None:
+        """At the first circuit of a call that was not rehearsed, check a pass through all layers.
+
+        Args:
+            inputs: Those of that circuit, unless its matrix is measured.
+        """
+        if not (self.dispatcher.rehearses and self.watch and self.watch.is_new_call()):
+            return
+        is_batch = inputs is not None and inputs.ndim > 1 and inputs.numel()
+        examples = len(inputs.detach().unique(dim=0)) if inputs is not None and is_batch else 1
+        try:
+            with rehearsal(self.dispatcher):
+                for layer in list(self._layers):
+                    plan_one_pass(layer, examples)
+        except BudgetError as error:
+            raise BudgetError(
+                f"{error} This call could not be rehearsed, so each example was counted once "
+                "through every layer. For its true cost, call run.rehearse(work) first."
+            ) from None
 
     def check_call(
         self, model: _Model, method: Callable[[_Model], object], trains: bool = False

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakSet
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from ..execution.budget import Cost
 from ..execution.dispatcher import Dispatcher, TaskOf
@@ -65,7 +64,7 @@ class BackwardPasses:
         return list(gradients) if isinstance(gradients, tuple) else [gradients]
 
     def _check_pass(self, first: Any, cost: Cost) -> None:
-        # Torch has no public way to ask which nodes a pass will reach.
+        # Torch has no public way to ask this; its own register_multi_grad_hook asks so too.
         reached = torch._C._will_engine_execute_node
         others = [node for node in self._nodes if node is not first and reached(node)]
         for node in others:
@@ -88,8 +87,30 @@ class _Measured(torch.autograd.Function):
         return operands[0].new_tensor(measurement.outputs)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, cotangents: Tensor) -> tuple[Tensor | None, ...]:
         gradients = ctx.passes.gradients(ctx, as_array(cotangents))
-        pairs = zip(ctx.saved_tensors, gradients, strict=True)
-        return None, None, *(operand.new_tensor(gradient) for operand, gradient in pairs)
+        operands = ctx.saved_tensors
+        measured = (
+            _MeasuredGradient.apply(operand.new_tensor(gradient), cotangents, *operands)
+            for operand, gradient in zip(operands, gradients, strict=True)
+        )
+        return None, None, *measured
+
+
+class _MeasuredGradient(torch.autograd.Function):
+    """Refuses to be differentiated.
+
+    ``once_differentiable`` would not do: under constant cotangents it passes a gradient off as a
+    constant, and a loss on that gradient silently loses its term.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Tensor, *sources: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, cotangents: Tensor) -> NoReturn:
+        raise RuntimeError(
+            "A backend measures only first derivatives, and this loss depends on one. Train it "
+            "outside run_on, or write the inner derivative as a difference of outputs."
+        )

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.lazy import LazyModuleMixin
 
 from ..execution.dispatcher import Dispatcher
 
@@ -22,13 +23,30 @@ def rehearsal(dispatcher: Dispatcher) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _state_put_back(module: nn.Module) -> Iterator[None]:
+    """Undo what a module assigns to itself or adds to its lists, such as a hidden state."""
+    attributes, buffers = dict(vars(module)), dict(module.named_buffers(recurse=False))
+    lists = [(value, value.copy()) for value in attributes.values() if isinstance(value, list)]
+    try:
+        yield
+    finally:
+        for name in vars(module).keys() - attributes.keys():
+            delattr(module, name)
+        vars(module).update(attributes)
+        for name, buffer in buffers.items():
+            setattr(module, name, buffer)
+        for value, items in lists:
+            value[:] = items
+
+
 def rehearse(
     dispatcher: Dispatcher, model: _Model, method: Callable[[_Model], object], trains: bool
 ) -> None:
     """Plan ``method(model)``, and raise ``BudgetError`` unless all its circuits fit the budget.
 
-    The attributes that the method sets land on a shallow copy. A module's buffers are put back,
-    and if the method ``trains``, so are its parameters and their gradients.
+    The attributes that the method sets land on a shallow copy. A module's buffers and the state of
+    its parts are put back, and if the method ``trains``, so are its parameters and their gradients.
     """
     stand_in = object.__new__(type(model))
     for name, value in vars(model).items():
@@ -45,12 +63,19 @@ def rehearse(
     for tensor, _, _ in saved:
         tensor.grad = None
     try:
-        with rehearsal(dispatcher):
+        with rehearsal(dispatcher), ExitStack() as states:
+            for part in model.modules() if isinstance(model, nn.Module) else ():
+                if not isinstance(part, LazyModuleMixin):  # It takes its shape only once.
+                    states.enter_context(_state_put_back(part))
             method(stand_in)
     finally:
         for tensor, value, gradient in saved:
             tensor.data.copy_(value)
             tensor.grad = gradient
+
+
+def _copied(value: object) -> object:
+    return value.clone() if isinstance(value, Tensor) else value
 
 
 class RehearseForward:
@@ -64,8 +89,8 @@ class RehearseForward:
 
         def forward(stand_in: nn.Module) -> None:
             # The module may change its inputs in place.
-            copies = [value.clone() if isinstance(value, Tensor) else value for value in arguments]
-            stand_in.forward(*copies, **options)
+            named = {name: _copied(value) for name, value in options.items()}
+            stand_in.forward(*map(_copied, arguments), **named)
 
         if self._check:
             self._check(module, forward)

@@ -1,7 +1,9 @@
 """Finding the circuit layers of whatever ``run_on`` is given, and swapping their engines."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 
 from qiskit_machine_learning.connectors import TorchConnector
 from torch import nn
@@ -10,6 +12,7 @@ from .block import Block
 from .connector import CircuitLayer, circuit_layers
 from .engine import CircuitEstimator
 from .rehearsal import RehearseForward
+from .unrehearsed import CallWatch
 
 Holder = nn.Module | CircuitEstimator
 """Something with circuit layers, whose calls an engine can check whole."""
@@ -81,13 +84,18 @@ def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: Ex
     if all(layers_of(holder) for holder in holders):
         block.check_sends_some(model, layers)
     outermost = [one for one in holders if not any(_is_inside(one, other) for other in holders)]
-    if len(outermost) > 1 and block.dispatcher.rehearses:
-        raise ValueError(
-            f"This {type(model).__name__} calls {len(outermost)} models with circuits, so the cost "
-            "of a whole call cannot be checked before its first job. Find it with dry_run=True, "
-            "and then pass budget=math.inf; or make it a CircuitEstimator."
-        )
+    if len(outermost) > 1:
+        if block.dispatcher.rehearses and not all(map(layers_of, outermost)):
+            raise ValueError(
+                f"This {type(model).__name__} has {len(outermost)} models with circuits, so the "
+                "cost of fitting them cannot be checked before the first job. Fit each in a block "
+                "of its own, or pass budget=math.inf."
+            )
+        block.watch = CallWatch(model)
+    elif len(layers) > 1 and isinstance(outermost[0], nn.Module):
+        block.watch = CallWatch(outermost[0], unless=lambda: block.in_call)
     cleanup.callback(block.close)
+    cleanup.push(partial(_warn_if_idle, block))
     for layer in filter(block.sends, layers):
         block.swap_in(layer)
     for holder in outermost:
@@ -99,18 +107,31 @@ def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: Ex
             cleanup.enter_context(holder.register_forward_pre_hook(hook, with_kwargs=True))
 
 
+def _warn_if_idle(block: Block, error_type: type[BaseException] | None, *_: object) -> None:
+    if error_type is None and block.fraction and not block.dispatcher.was_asked:
+        cause = (
+            f"fraction={block.fraction:g} of these rows may be less than one row"
+            if block.fraction < 1
+            else "a copy or clone of the model is not sent, and neither is a layer's matrix() "
+            'without measure="matrix"'
+        )
+        # The level is that of the user's ``with``, past ExitStack, run_on and contextmanager.
+        warnings.warn(f"This run_on block sent no circuit: {cause}.", stacklevel=5)
+
+
 def _is_inside(part: Holder, whole: Holder) -> bool:
     modules = whole.modules() if isinstance(whole, nn.Module) else ()
     return part is not whole and any(part is module for module in modules)
 
 
 def check_none_escaped(model: object, block: Block) -> None:
-    """Raise ``ValueError`` if a wrapper has fitted clones in the block, which ran exactly."""
-    if isinstance(model, Holder):
+    """Raise ``ValueError`` if a model got new layers in the block, such as fitted clones."""
+    if isinstance(model, CircuitEstimator):
         return
     layers = (layer for holder in circuit_holders(model) for layer in layers_of(holder))
     if any(block.sends(layer) and not block.has(layer) for layer in layers):
         raise ValueError(
             f"This {type(model).__name__} made new circuit layers inside run_on, and they ran on "
-            "the exact kernels. Fit it before the block, or give run_on the estimator itself."
+            "the exact kernels. Build or fit it before the block, or give run_on the estimator "
+            "itself."
         )

@@ -201,6 +201,21 @@ def test_a_job_that_cannot_be_reached_is_not_bought_again(server):
     assert server.submitted == 1
 
 
+@pytest.mark.parametrize("retries", [True, False])
+def test_an_error_caught_inside_the_block_buys_nothing_twice(server, retries):
+    layer, inputs = circuit_layer(), torch.zeros(1, 1)
+    server.before["results"] = raising(RequestsApiError("Bad gateway", 502))
+    with run_on(layer, server.backend(), 100, mitigate=False) as run:
+        with pytest.raises(JobError):
+            layer(inputs)
+        server.before.clear()
+        if retries:
+            layer(inputs)
+    assert run.job_ids == ["job0"]
+    assert run.shots == 100
+    assert predict(server, rows=1).job_ids == ["job1" if retries else "job0"]
+
+
 def test_a_damaged_result_is_fetched_again(server, tmp_path):
     predict(server, journal=tmp_path / "mine")
     (saved,) = tmp_path.glob("mine/*.npz")

@@ -1,7 +1,6 @@
 """What ``run_on`` does to a model, and which calls it checks whole."""
 
 import copy
-import math
 import pickle
 
 import numpy as np
@@ -144,6 +143,96 @@ def test_calls_can_be_checked_together():
     assert run.shots == 0
 
 
+@pytest.mark.parametrize("measure", ["rows", "matrix"])
+def test_calling_forward_past_the_budget_submits_nothing(measure):
+    model = torch.nn.Sequential(circuit_layer(), nn.OrthoLinear(2, 2), circuit_layer())
+    inputs, options = torch.randn(3, 2), {"shots": 400, "measure": measure}
+    with run_on(model, "aer", dry_run=True, **options) as plan:
+        model(inputs)
+    seconds = plan.cost.qpu_seconds
+    with (
+        run_on(model, Refusing(AerSimulator()), budget=0.99 * seconds, **options),
+        pytest.raises(BudgetError, match="could not be rehearsed"),
+    ):
+        model.forward(inputs)
+    with run_on(model, "aer", budget=1.01 * seconds, **options) as run:
+        model.forward(inputs)
+    assert run.cost == plan.cost
+
+
+def test_a_call_of_a_part_is_not_charged_for_the_rest():
+    class FirstOnly(torch.nn.Sequential):
+        def forward(self, inputs):
+            return self[0](inputs)
+
+    model, inputs = FirstOnly(circuit_layer(), circuit_layer()), torch.randn(2)
+    for call in (model, model[1]):
+        with run_on(model, "aer", 100, mitigate=False, budget=3) as run:
+            call(inputs)
+        assert len(run.job_ids) == 1
+    with run_on(model, "aer", 100, mitigate=False, budget=3) as run:
+        run.rehearse(lambda: model.forward(inputs))
+        model.forward(inputs)
+    assert len(run.job_ids) == 1
+
+
+def test_a_rehearsal_leaves_no_hidden_state():
+    class Cell(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer, self.states = circuit_layer(), []
+            self.register_buffer("steps", torch.zeros(()))
+
+        def forward(self, inputs):
+            self.hidden = self.layer(inputs + getattr(self, "hidden", 0))
+            self.steps = self.steps + 1
+            self.states.append(self.hidden)
+            return self.hidden
+
+    model, inputs = torch.nn.Sequential(Cell()), torch.ones(2)
+    exact = copy.deepcopy(model)(inputs)
+    with run_on(model, "aer", 20_000, seed=0, budget=100):
+        torch.testing.assert_close(model(inputs), exact, atol=0.03, rtol=0)
+    assert model[0].steps == len(model[0].states) == 1
+
+
+def test_a_loss_on_a_measured_derivative_is_refused():
+    layer, inputs = circuit_layer(), torch.ones(2, requires_grad=True)
+    with run_on(layer, "aer", 100):
+        output = layer(inputs)[0]
+        (slope,) = torch.autograd.grad(output, inputs, create_graph=True)
+        with pytest.raises(RuntimeError, match="only first derivatives"):
+            (output + slope.square().sum()).backward()
+        with pytest.raises(TypeError, match="inside run_on"):
+            torch.func.hessian(layer)(inputs)
+
+
+def test_frozen_weights_are_not_shifted():
+    layer, inputs = circuit_layer().requires_grad_(False), torch.ones(2, requires_grad=True)
+    with run_on(layer, "aer", 100, mitigate=False, dry_run=True) as plan:
+        layer(inputs).sum().backward()
+    assert plan.shots == 100 + 2 * 2 * 100
+
+
+def test_small_batches_send_their_share():
+    layer = circuit_layer()
+    with run_on(model := torch.nn.Sequential(layer), "aer", 100, fraction=0.3, budget=99) as run:
+        for row in torch.randn(10, 2):
+            model(row)
+    assert run.shots == 3 * (100 + 2 * 1000)
+
+
+def test_a_block_that_sent_nothing_says_so():
+    model, inputs = torch.nn.Sequential(circuit_layer()), torch.ones(2)
+    with pytest.warns(match="no circuit: fraction") as caught, run_on(model, "aer", fraction=0.1):
+        model(inputs)
+    assert caught[0].filename == __file__
+    with pytest.warns(match="no circuit: a copy"), run_on(model, "aer"):
+        copy.deepcopy(model)(inputs)
+    with pytest.raises(ValueError, match="exact kernels"), run_on(model, "aer"):
+        model.append(circuit_layer())
+
+
 def test_a_model_that_would_send_nothing_is_refused():
     classical = QMLPRegressor("mlp", max_epochs=1)
     with pytest.raises(ValueError, match="no circuit"), run_on(classical, "aer"):
@@ -167,9 +256,12 @@ def test_wrapped_estimators_send_or_are_refused():
     with pytest.raises(ValueError, match="exact kernels"), run_on(wrapped, "aer", 100):
         wrapped.fit(ROWS, FIELDS[:, 0])
     voting = VotingRegressor([("a", Small()), ("b", Small())]).fit(ROWS, FIELDS[:, 0])
-    with pytest.raises(ValueError, match="2 models"), run_on(voting, "aer", budget=100):
+    with run_on(voting, Refusing(AerSimulator()), 100, budget=6), pytest.raises(BudgetError):
+        voting.predict(ROWS)
+    unfitted = make_pipeline(Small(), Small())
+    with pytest.raises(ValueError, match="2 models"), run_on(unfitted, "aer", budget=100):
         pass
-    with run_on(voting, "aer", 100, mitigate=False, budget=math.inf) as run:
+    with run_on(voting, "aer", 100, mitigate=False, budget=4.2) as run:
         voting.predict(ROWS)
     assert len(run.job_ids) == 2
     with run_on(small := Small(), "aer", 100, mitigate=False, budget=100) as run:
