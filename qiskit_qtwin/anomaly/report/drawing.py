@@ -50,7 +50,7 @@ def outline(mask: np.ndarray) -> str:
     padded = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2))
     padded[1:-1, 1:-1] = mask
     loops = contourpy.contour_generator(z=padded).lines(0.5)
-    corners = (np.ravel(loop)[:-2] - 0.5 for loop in loops)
+    corners = (np.asarray(loop).ravel()[:-2] - 0.5 for loop in loops)
     # SVG takes a list of numbers as JSON writes it, and orjson is far quicker than formatting.
     lists = (orjson.dumps(points, option=orjson.OPT_SERIALIZE_NUMPY) for points in corners)
     return b"".join(b"M%bZ" % text[1:-1] for text in lists).decode()
