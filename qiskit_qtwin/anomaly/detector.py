@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
 from ..io.volumes import align_mask, open_volume
-from ..io.volumes.volume import Geometry, Volume, check_volume
+from ..io.volumes.volume import Geometry, check_volume
 from ..nn.connector import CircuitLayer, circuit_layers
 from ..nn.devices import usable_device
 from ..nn.engine import CircuitEstimator, whole_call
@@ -34,6 +34,7 @@ from .networks import ARCHITECTURES, DETAILED_NETWORK, NetworkConfig
 from .pieces import cut_pieces, voids_are_defects
 from .pipeline import Pipeline
 from .scoring import Scorer
+from .segmentation.slabs import Scan
 from .simulated import replayed_pieces
 from .version1 import VERSION_1_NETWORK, Version1Scorer
 
@@ -249,7 +250,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             name = self.checksum() if self.engine.exact else uuid.uuid4().hex
             return pipeline.run_in_folder(Path(folder), name)
 
-    def scorer(self, volume: Volume | np.ndarray) -> Scorer:
+    def scorer(self, volume: Scan) -> Scorer:
         """Return what scores the tiles of this scan. It can be sent to another process."""
         check_is_fitted(self)
         posterior = self.posterior_
