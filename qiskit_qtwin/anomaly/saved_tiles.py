@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from ..io.outputs import atomic_path
 from .inspection import SCORES
 from .segmentation import Part
 from .tiles import Tile, TileResult
+
+if TYPE_CHECKING:
+    from dask.array import Array as DaskArray
 
 
 class SavedTiles:
@@ -35,21 +39,21 @@ class SavedTiles:
         units = [material.unit for material in part.materials]
         digest = hashlib.sha256(f"{__version__}{self._run_name}{part.levels}{units}".encode())
         for mask in (part.body, part.inspected, part.voids, part.doubtful):
-            digest.update(mask.words)
+            digest.update(mask.words.data)
         for material in part.materials:
-            digest.update(material.zone.words)
-            digest.update(material.shading)
+            digest.update(material.zone.words.data)
+            digest.update(material.shading.data)
         record = self._folder / "run.txt"
         if not record.exists() or record.read_text() != digest.hexdigest():
             for path in (*self._folder.glob("tile-*.npz"), self._folder / SCORES):
                 path.unlink(missing_ok=True)
             record.write_text(digest.hexdigest())
 
-    def load(self, tile: Tile, voxels: np.ndarray) -> TileResult | None:
+    def load(self, tile: Tile, voxels: "np.ndarray | DaskArray") -> TileResult | None:
         """Return a tile's saved result, or None if it is missing or is for other voxels."""
         digest = hashlib.sha256(str(tile).encode())
         # A Dask array's name is a checksum of how it is computed.
-        digest.update(voxels.name.encode() if hasattr(voxels, "dask") else voxels.data)
+        digest.update(voxels.data if isinstance(voxels, np.ndarray) else voxels.name.encode())
         if self._path(tile).exists():
             with np.load(self._path(tile)) as saved:
                 if saved["checksum"] == digest.hexdigest():
