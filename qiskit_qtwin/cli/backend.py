@@ -16,7 +16,7 @@ Backend = Annotated[
 ]
 Shots = Annotated[
     int | None,
-    Option(min=4, help="Shots for each circuit input, with --backend; up to 4096 by default."),
+    Option(min=4, help="Shots for each circuit input, with --backend; by default 4096 for a row."),
 ]
 Budget = Annotated[float | None, Option(help="The most QPU seconds to spend; 600 by default.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would cost, and stop.")]

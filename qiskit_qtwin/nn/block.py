@@ -115,7 +115,7 @@ class Block:
         examples = len(inputs.detach().unique(dim=0)) if inputs is not None and is_batch else 1
         try:
             with rehearsal(self.dispatcher):
-                for layer in list(self._layers):
+                for layer in filter(self.has, self.watch.layers()):
                     plan_one_pass(layer, examples)
         except BudgetError as error:
             raise BudgetError(

@@ -108,7 +108,7 @@ def run_on(
             For expectation values it may be a V2 Estimator, which mitigates by its own options.
         shots: For each row through each layer, shared among its measurement bases; 4,096 by
             default. With ``measure="matrix"``, for each column of each piece; by default from
-            1,024 to 4,096, fewer for a larger layer.
+            1,024 to 16,384, fewer for a larger layer.
         seed: Seeds a simulator's noise, and the choices of ``fraction`` and SPSA.
         fraction: The share of each batch to run on the backend; the rest is computed exactly.
         measure: ``"rows"`` sends each row through its circuit. ``"matrix"`` measures the matrix of
@@ -122,7 +122,7 @@ def run_on(
         copies: The most copies of an orthogonal layer to pack side by side on the device. By
             default 1 for a layer that runs whole by rows, and as many as fit for pieces.
         piece_qubits: Orthogonal layers wider than this are cut into pieces of this width. By
-            default 8 by rows and 4 for matrices, or fewer if the device has no such line.
+            default 4, or fewer if the device has no such line; by rows, up to 8 qubits run whole.
         max_qubits: Orthogonal layers wider than this stay exact. By default every layer is sent,
             except that by rows an ``AnomalyDetector`` sends its 8-qubit layer, as the paper does.
         options: Runtime's ``SamplerOptions``, or a dictionary of them.

@@ -34,7 +34,10 @@ def _is_fitted(holder: Holder) -> bool:
     return getattr(holder, "__sklearn_is_fitted__", lambda: bool(layers_of(holder)))()
 
 
-def _search(value: object, fitted_in_place: bool, seen: dict[int, object]) -> Iterator[Holder]:
+def _search(
+    value: object, fitted_in_place: bool, seen: dict[int, object], prototypes: bool = True
+) -> Iterator[Holder]:
+    """Without ``prototypes``, a wrapper's own models are left out if it has fitted clones."""
     if id(value) in seen or isinstance(value, type):
         return
     seen[id(value)] = value  # Kept, so that a temporary list's id is not given to another.
@@ -47,10 +50,14 @@ def _search(value: object, fitted_in_place: bool, seen: dict[int, object]) -> It
             yield value
     elif isinstance(value, list | tuple | dict):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _search(part, fitted_in_place, seen)
+            yield from _search(part, fitted_in_place, seen, prototypes)
     elif _is_estimator(value):
         is_pipeline = hasattr(value, "named_steps")
-        yield from _search(vars(value), fitted_in_place and is_pipeline, seen)
+        parts = vars(value)
+        fitted = {name: part for name, part in parts.items() if name.endswith("_")}
+        if not prototypes and list(_search(fitted, False, {})):
+            parts = fitted
+        yield from _search(parts, fitted_in_place and is_pipeline, seen, prototypes)
         if hasattr(value, "circuit_layers"):
             yield from _search(value.circuit_layers(), False, seen)
 
@@ -83,28 +90,38 @@ def swap_engines(model: object, holders: list[Holder], block: Block, cleanup: Ex
     layers = [layer for holder in holders for layer in layers_of(holder)]
     if all(layers_of(holder) for holder in holders):
         block.check_sends_some(model, layers)
-    outermost = [one for one in holders if not any(_is_inside(one, other) for other in holders)]
-    if len(outermost) > 1:
-        if block.dispatcher.rehearses and not all(map(layers_of, outermost)):
-            raise ValueError(
-                f"This {type(model).__name__} has {len(outermost)} models with circuits, so the "
-                "cost of fitting them cannot be checked before the first job. Fit each in a block "
-                "of its own, or pass budget=math.inf."
-            )
-        block.watch = CallWatch(model)
-    elif len(layers) > 1 and isinstance(outermost[0], nn.Module):
-        block.watch = CallWatch(outermost[0], unless=lambda: block.in_call)
+    if block.dispatcher.rehearses:
+        block.watch = _watch(model, block)
     cleanup.callback(block.close)
     cleanup.push(partial(_warn_if_idle, block))
     for layer in filter(block.sends, layers):
         block.swap_in(layer)
-    for holder in outermost:
+    for holder in _outermost(holders):
         if isinstance(holder, CircuitEstimator):
             block.swap_in(holder)
         elif block.dispatcher.rehearses and [holder] != layers:
             # A lone layer's call is one batch, which is checked anyway.
             hook = RehearseForward(block.check_call)
             cleanup.enter_context(holder.register_forward_pre_hook(hook, with_kwargs=True))
+
+
+def _watch(model: object, block: Block) -> CallWatch | None:
+    """Return what notices the model's calls that no rehearsal covers, if there can be any."""
+    called = _outermost(list(_search(model, True, {}, prototypes=False)))
+
+    def layers() -> list[CircuitLayer]:
+        return [layer for holder in called for layer in layers_of(holder)]
+
+    if len(called) == 1:
+        has_parts = isinstance(called[0], nn.Module) and len(layers()) > 1
+        return CallWatch(called[0], layers, unless=lambda: block.in_call) if has_parts else None
+    if not all(map(layers_of, called)):
+        raise ValueError(
+            f"This {type(model).__name__} has {len(called)} models with circuits, so the cost of "
+            "fitting them cannot be checked before the first job. Fit each in a block of its own, "
+            "or pass budget=math.inf."
+        )
+    return CallWatch(model, layers)
 
 
 def _warn_if_idle(block: Block, error_type: type[BaseException] | None, *_: object) -> None:
@@ -117,6 +134,10 @@ def _warn_if_idle(block: Block, error_type: type[BaseException] | None, *_: obje
         )
         # The level is that of the user's ``with``, past ExitStack, run_on and contextmanager.
         warnings.warn(f"This run_on block sent no circuit: {cause}.", stacklevel=5)
+
+
+def _outermost(holders: list[Holder]) -> list[Holder]:
+    return [one for one in holders if not any(_is_inside(one, other) for other in holders)]
 
 
 def _is_inside(part: Holder, whole: Holder) -> bool:

@@ -11,6 +11,7 @@ from types import FrameType
 import torch
 from torch import nn
 
+from ..qnn import OrthogonalQNN
 from .connector import CircuitLayer
 from .evaluators import GivensEvaluator
 from .orthogonal import OrthogonalLayer
@@ -24,11 +25,17 @@ class CallWatch:
 
     Args:
         model: A module, or an estimator that wraps several.
+        layers: Lists the circuit layers that a call goes through.
         unless: Says whether the call under way was rehearsed some other way.
     """
 
-    def __init__(self, model: object, unless: Callable[[], bool] = lambda: False) -> None:
-        self._model, self._unless = model, unless
+    def __init__(
+        self,
+        model: object,
+        layers: Callable[[], list[CircuitLayer]],
+        unless: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._model, self.layers, self._unless = model, layers, unless
         self._last_call: FrameType | None = None
 
     def is_new_call(self) -> bool:
@@ -56,7 +63,7 @@ def plan_one_pass(layer: CircuitLayer, examples: int) -> None:
     network, weight = layer.neural_network, layer.weight.detach()
     rows = torch.rand(examples, network.num_inputs).to(weight)
     with torch.no_grad():
-        if not isinstance(layer, OrthogonalLayer):
+        if not (isinstance(layer, OrthogonalLayer) and isinstance(network, OrthogonalQNN)):
             layer.forward(rows)
         elif layer.engine.by_rows:
             layer.engine.run(network, GivensEvaluator(network.subspace), rows, weight)

@@ -255,7 +255,8 @@ def test_wrapped_estimators_send_or_are_refused():
     assert run.job_ids
     with pytest.raises(ValueError, match="exact kernels"), run_on(wrapped, "aer", 100):
         wrapped.fit(ROWS, FIELDS[:, 0])
-    voting = VotingRegressor([("a", Small()), ("b", Small())]).fit(ROWS, FIELDS[:, 0])
+    prototype = Small().fit(ROWS, None)  # Only its clones are called, and so priced.
+    voting = VotingRegressor([("a", prototype), ("b", Small())]).fit(ROWS, FIELDS[:, 0])
     with run_on(voting, Refusing(AerSimulator()), 100, budget=6), pytest.raises(BudgetError):
         voting.predict(ROWS)
     unfitted = make_pipeline(Small(), Small())
