@@ -24,7 +24,7 @@ Array = TypeVar("Array", bound=Any)
 
 def _walsh_mean(values: Array, library: ModuleType) -> Array:
     """The Walsh–Hadamard transform of the last axis, divided by its length."""
-    half = values.shape[-1] // 2
+    half = int(values.shape[-1]) // 2  # A size is a tensor while torch traces.
     for _ in range(half.bit_length()):
         even, odd = values[..., ::2], values[..., 1::2]
         values = library.concatenate([even + odd, even - odd], axis=-1) / 2
@@ -49,7 +49,7 @@ def amplitude_angles(vector: ArrayLike) -> np.ndarray:
 def loading_angles(amplitudes: Array, library: ModuleType) -> Array:
     """Return ``amplitude_angles`` of vectors whose length is a power of two already."""
     levels = []
-    while (count := amplitudes.shape[-1] // 2) > 0:
+    while (count := int(amplitudes.shape[-1]) // 2) > 0:
         even, odd = amplitudes[..., ::2], amplitudes[..., 1::2]
         # Two zeros have no angle; they get 0, and a gradient of 0 in place of NaN.
         empty = (even == 0) & (odd == 0)

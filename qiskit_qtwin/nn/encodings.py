@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.func import debug_unwrap
 from torch.nn.functional import pad
 
 from ..linalg import encoding, spd
@@ -71,8 +72,7 @@ class HilbertSchmidtEncoding(torch.nn.Module):
         if self.matrices:
             root = _padded(_padded(_square_root(data)).mT).flatten(-2)
             return encoding.loading_angles(root, torch) if self.angles else _unit(root)
-        square = data.ndim > 1 and data.shape[-1] == data.shape[-2]
-        if self.matrices is None and square and spd.looks_like_spd(data.tolist()):
+        if self.matrices is None and _looks_like_spd(data):
             raise ValueError(spd.AMBIGUOUS_MATRIX)
         z = _padded(data)
         # √K = √ε·I + zzᵀ / (√(‖z‖² + ε) + √ε), which is smooth at z = 0.
@@ -95,10 +95,22 @@ def with_loading_angles(loads: Sequence[StateLoad], inputs: Tensor, weight: Tens
     parts = [inputs]
     for load in loads:
         amplitudes = load_amplitudes(load, inputs, weight)
-        if load.constants.imag.any() or not amplitudes.any(-1).all():
+        if load.constants.imag.any() or _anywhere(~amplitudes.any(-1)):
             raise ValueError("On a device, a raw_feature_vector must be real and not all zero.")
         parts.append(encoding.loading_angles(amplitudes, torch))
     return torch.cat(parts, -1)
+
+
+def _anywhere(flags: Tensor) -> bool:
+    """Return whether any flag is set; under ``vmap``, which allows no branch, in any sample."""
+    return bool(debug_unwrap(flags).any())
+
+
+def _looks_like_spd(data: Tensor) -> bool:
+    if data.ndim < 2 or data.shape[-1] != data.shape[-2]:
+        return False
+    # Stacking moves the axes of any vmap to the front.
+    return spd.looks_like_spd(debug_unwrap(torch.stack([data.detach()])).tolist())
 
 
 def _real(data: Tensor) -> Tensor:
@@ -129,17 +141,16 @@ def _square_root(matrices: Tensor) -> Tensor:
     if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
         raise ValueError(f"Expected square matrices, got shape {tuple(matrices.shape)}.")
     fixed = matrices.detach()
-    if not fixed.isfinite().all():
+    if _anywhere(~fixed.isfinite()):
         raise ValueError("Expected finite matrices, got NaN or infinity.")
     values, vectors = torch.linalg.eigh((fixed + fixed.mT) / 2)
     largest = values.abs().amax(-1, keepdim=True)
     tolerance = _TOLERANCE * largest
-    if ((fixed - fixed.mT).abs() > tolerance[..., None]).any():
+    if _anywhere((fixed - fixed.mT).abs() > tolerance[..., None]):
         raise ValueError("Expected symmetric matrices, but one differs from its transpose.")
-    if (values <= -tolerance).any():
-        raise ValueError(
-            f"Expected positive definite matrices, got the eigenvalue {values.min():.3g}."
-        )
+    if _anywhere(values <= -tolerance):
+        lowest = float(debug_unwrap(values).min())
+        raise ValueError(f"Expected positive definite matrices, got the eigenvalue {lowest:.3g}.")
     # Eigenvalues at the level of rounding are zero; their roots would be far above it.
     roots = torch.where(values > 4 * torch.finfo(values.dtype).eps * largest, values, 0).sqrt()
     sums = roots[..., :, None] + roots[..., None, :]

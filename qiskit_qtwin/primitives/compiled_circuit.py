@@ -7,7 +7,13 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from qiskit.circuit import CircuitInstruction, Instruction, QuantumCircuit
-from qiskit.circuit.library import Initialize, StatePreparation, UnitaryGate
+from qiskit.circuit.library import (
+    HamiltonianGate,
+    Initialize,
+    PauliEvolutionGate,
+    StatePreparation,
+    UnitaryGate,
+)
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from ..simulator.compiler import compile_circuit
@@ -66,11 +72,11 @@ def keyed_circuit(circuit: QuantumCircuit) -> Keyed[QuantumCircuit]:
 
 def keyed_observables(observables: Sequence[SparseObservable]) -> Keyed[Sequence[SparseObservable]]:
     """Pair observables with a key that holds their terms."""
-    key = tuple(
-        tuple((axes, *qubits, factor) for axes, qubits, factor in observable.to_sparse_list())
-        for observable in observables
-    )
-    return Keyed(key, observables)
+    return Keyed(tuple(map(_terms, observables)), observables)
+
+
+def _terms(operator: SparseObservable | SparsePauliOp) -> Hashable:
+    return tuple((axes, *qubits, factor) for axes, qubits, factor in operator.to_sparse_list())
 
 
 @lru_cache(KEPT_CIRCUITS)
@@ -101,9 +107,15 @@ def _step_key(step: CircuitInstruction) -> Hashable:
         return object()  # A Clifford or an annotated operation: never taken for another.
     parts = list(operation.params)  # The step has none for a UnitaryGate.
     # The parameters say all about these, and their definitions take long to work out.
-    plain = isinstance(operation, Initialize | StatePreparation | UnitaryGate)
-    if not plain and step.name != RAW_FEATURES and (definition := operation.definition):
-        parts += [definition, definition.global_phase]
+    plain = isinstance(operation, Initialize | StatePreparation | UnitaryGate | HamiltonianGate)
+    if not plain and step.name != RAW_FEATURES:
+        if (definition := operation.definition) is not None:
+            parts += [definition, definition.global_phase]
+        elif hasattr(operation, "__array__") and not operation.is_parameterized():
+            parts.append(operation)  # For its matrix.
+    if isinstance(operation, PauliEvolutionGate):  # Its definition may hold only some of its terms.
+        sums = operation.operator if isinstance(operation.operator, list) else [operation.operator]
+        parts += [_terms(pauli_sum) for pauli_sum in sums]
     return type(operation), step.name, step.qubits, step.clbits, *map(_value_key, parts)
 
 

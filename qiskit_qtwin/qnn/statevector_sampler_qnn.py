@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Self, TypeAlias
 
 import numpy as np
-from qiskit.circuit import Parameter, QuantumCircuit
+from qiskit.circuit import ClassicalRegister, Parameter, QuantumCircuit
 from qiskit_machine_learning.neural_networks import SamplerQNN
 from qiskit_machine_learning.optionals import HAS_SPARSE
+from qiskit_machine_learning.primitives import QMLSampler
 
 from ..simulator.observables import logical_qubits
 from ..simulator.readouts import Probabilities
@@ -16,6 +17,11 @@ from .compiled_network import CompiledNetwork, circuit_as_run_by
 from .errors import NetworkError
 
 Interpret: TypeAlias = Callable[[int], int | tuple[int, ...]]
+
+
+def _meas_register(circuit: QuantumCircuit) -> ClassicalRegister | None:
+    """Return the register that ``measure_all`` adds, which alone ``SamplerQNN`` reads."""
+    return next((register for register in circuit.cregs if register.name == "meas"), None)
 
 
 class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
@@ -77,12 +83,14 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
                     f"Expected distinct qubits from 0 to {len(logical) - 1}, got {chosen}."
                 )
             return [logical[qubit] for qubit in chosen]
-        bits = next((register for register in circuit.cregs if register.name == "meas"), None)
-        wires = [self._measurements.get(bit) for bit in bits or circuit.clbits]
-        # Measuring every wire in order, as measure_all does after transpiling, means all qubits.
-        if not self._measurements or wires == list(range(circuit.num_qubits)):
-            return list(logical)
-        return wires
+        wires = self._wires_as_measured()
+        # A measure_all after transpiling means all the original qubits.
+        is_measure_all = _meas_register(circuit) and wires == list(range(circuit.num_qubits))
+        return list(logical) if is_measure_all or not self._measurements else wires
+
+    def _wires_as_measured(self) -> list[int | None]:
+        bits = _meas_register(self._circuit) or self._circuit.clbits
+        return [self._measurements.get(bit) for bit in bits]
 
     @classmethod
     def from_qnn(cls, qnn: SamplerQNN) -> Self:
@@ -105,27 +113,39 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
             input_gradients=qnn.input_gradients,
         )
         if not is_ours:
-            exact._warn_of_stock_faults()
+            exact._warn_of_stock_faults(qnn.sampler)
         return exact
 
-    def _warn_of_stock_faults(self) -> None:
+    def _warn_of_stock_faults(self, sampler: object) -> None:
         circuit = self._circuit
         if not self._measurements:
             return
-        if all(register.name != "meas" for register in circuit.cregs):
+        if not _meas_register(circuit):
             warnings.warn(
                 "With no register named 'meas', SamplerQNN gives every row the mean of its batch. "
                 "Here each row gets its own probabilities.",
                 stacklevel=3,
             )
         # SamplerQNN looks for a qubit's value in the classical bit that has its wire's number.
-        wire_in_bit = {
-            circuit.find_bit(bit).index: wire for bit, wire in self._measurements.items()
-        }
+        wire_in_bit = dict(enumerate(self._wires_as_measured()))
         if circuit.layout and [wire_in_bit.get(w) for w in logical_qubits(circuit)] != self._wires:
             warnings.warn(
                 "SamplerQNN reads the wrong bits of a circuit that was measured before it was "
                 "transpiled. They are read as measured here, so the outputs may differ.",
+                stacklevel=3,
+            )
+        written = [bit for bit, wire in enumerate(self._wires) if wire is not None]
+        last = max(written, default=-1)
+        if last >= self.num_virtual_qubits:
+            warnings.warn(
+                "SamplerQNN drops the outcomes that need more bits than the circuit has qubits. "
+                "They count here, so the outputs may differ.",
+                stacklevel=3,
+            )
+        elif last >= len(written) and isinstance(sampler, QMLSampler):
+            warnings.warn(
+                "SamplerQNN's exact sampler skips the classical bits that no measurement writes. "
+                "Here they read 0, as on a device, so the outputs may differ.",
                 stacklevel=3,
             )
 

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 from qiskit.circuit import (
     CircuitInstruction,
-    Instruction,
     Parameter,
     ParameterExpression,
     QuantumCircuit,
 )
-from qiskit.circuit.library import PermutationGate, StatePreparation
+from qiskit.circuit.library import StatePreparation
 from qiskit.circuit.parameterexpression import ParameterValueType
-from qiskit.transpiler.passes import HighLevelSynthesis
 
 from ..circuit.rbs import RBSGate
 from ._cpu.pauli import CliffordFrame, PauliString
 from ._cpu.pauli_program import Rotation
+from .definitions import exact_definition
 from .expressions import AngleCompiler
 from .program import Program, StateLoad
 from .unitary_part import RAW_FEATURES, unsupported
@@ -78,7 +77,8 @@ class _Lowering:
             # A user's own gate may carry the name of a standard one.
             add = self._add_standard if step.is_standard_gate() else self._add_special
             if not add(step, targets):
-                self.add_circuit(_definition(step, within), targets, within or step.name)
+                inside = exact_definition(step.operation, within)
+                self.add_circuit(inside, targets, within or step.name)
             self._used.update(targets)
 
     def _add_standard(self, step: CircuitInstruction, qubits: list[int]) -> bool:
@@ -184,16 +184,3 @@ def _loads_vector(step: CircuitInstruction) -> bool:
         and len(step.qubits) >= _FEWEST_LOADED_QUBITS
         and len(step.params) == 1 << len(step.qubits)
     )
-
-
-def _definition(step: CircuitInstruction, within: str) -> QuantumCircuit:
-    operation = step.operation
-    if not isinstance(operation, Instruction) or isinstance(operation, PermutationGate):
-        # Cliffords, annotated operations and permutations leave their gates to the transpiler.
-        alone = QuantumCircuit(operation.num_qubits)
-        alone.append(operation, alone.qubits)
-        return HighLevelSynthesis(qubits_initially_zero=False)(alone)
-    if operation.definition is None:
-        reason = "only unitary gates with a definition can be simulated and differentiated"
-        raise unsupported(operation.name, within, reason)
-    return operation.definition

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from qiskit.circuit.library import real_amplitudes
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 from qiskit_machine_learning.circuit.library import raw_feature_vector
@@ -54,6 +55,37 @@ def test_amplitudes_angles_and_their_derivatives(kind, data, circuit, expected):
         np.testing.assert_allclose(Statevector(circuit.assign_parameters(angles)), state, atol=1e-9)
     for module in (kind(), kind(angles=True)):
         assert torch.autograd.gradcheck(module, data)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.trace")
+@pytest.mark.parametrize("angles", [False, True])
+@pytest.mark.parametrize("name", CASES)
+def test_encodings_can_be_mapped_and_traced(name, angles):
+    kind, data, *_ = CASES[name]
+    module, data = kind(angles=angles), torch.tensor(data, requires_grad=True)
+    (expected,) = torch.autograd.grad(module(data).sin().sum(), data)
+    by_sample = torch.func.vmap(torch.func.grad(lambda sample: module(sample).sin().sum()))
+    torch.testing.assert_close(by_sample(data), expected)
+    torch.testing.assert_close(torch.jit.trace(module, data[:1].detach())(data), module(data))
+
+
+def test_the_checks_of_matrices_hold_under_vmap():
+    def by_sample(module, data):
+        slope = torch.func.grad(lambda sample: module(sample).sum())
+        return torch.func.vmap(slope, in_dims=2)(torch.tensor(data).movedim(0, 2).contiguous())
+
+    assert by_sample(HilbertSchmidtEncoding(), FACTORS[:2]).shape == (2, 3, 3)
+    with pytest.raises(ValueError, match="matrices=True"):
+        by_sample(HilbertSchmidtEncoding(), COVARIANCES[:2])
+    with pytest.raises(ValueError, match="eigenvalue -1"):
+        by_sample(HilbertSchmidtEncoding(matrices=True), np.array([np.eye(2), -np.eye(2)]))
+
+
+def test_a_loaded_state_under_noise_can_be_mapped():
+    loader = raw_feature_vector(4)
+    layer = QuantumLayer(loader, loader.parameters, noise=GenericBackendV2(2, seed=0))
+    inputs = torch.tensor(VECTORS[:, :4])
+    torch.testing.assert_close(torch.func.vmap(layer)(inputs), layer(inputs))
 
 
 def test_second_derivatives_hold_at_equal_eigenvalues():

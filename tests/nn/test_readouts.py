@@ -258,6 +258,26 @@ def test_from_qnn_keeps_an_exact_evolution_or_warns():
         StatevectorQNN.from_qnn(network("X" * 7, "Z" * 7))
 
 
+@pytest.mark.parametrize(("bit", "message"), [(1, "no measurement writes"), (2, "drops")])
+def test_from_qnn_warns_of_bits_that_the_stock_network_misplaces(bit, message):
+    circuit = QuantumCircuit(2)
+    circuit.add_register(ClassicalRegister(3, "meas"))
+    circuit.x(0)
+    circuit.measure(0, bit)
+    stock = SamplerQNN(circuit=circuit, interpret=int, output_shape=8)
+    with pytest.warns(UserWarning, match=message):
+        exact = StatevectorSamplerQNN.from_qnn(stock)
+    np.testing.assert_allclose(exact.forward(None, None)[0], np.eye(8)[1 << bit])
+
+
+def test_crossed_measurements_are_kept_when_the_layout_uncrosses_them():
+    circuit = QuantumCircuit(2, 2)
+    circuit.x(0)
+    circuit.measure([0, 1], [1, 0])
+    routed = transpile(circuit, coupling_map=[[0, 1], [1, 0]], initial_layout=[1, 0])
+    assert QuantumLayer(routed, readout="probabilities")().tolist() == [0, 0, 1, 0]
+
+
 def test_from_qnn_warns_where_the_stock_sampler_network_is_wrong():
     circuit = QuantumCircuit(2, 2)
     circuit.measure([0, 1], [0, 1])
