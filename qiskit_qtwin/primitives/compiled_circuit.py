@@ -116,7 +116,9 @@ def _step_key(step: CircuitInstruction) -> Hashable:
     if isinstance(operation, PauliEvolutionGate):  # Its definition may hold only some of its terms.
         sums = operation.operator if isinstance(operation.operator, list) else [operation.operator]
         parts += [_terms(pauli_sum) for pauli_sum in sums]
-    return type(operation), step.name, step.qubits, step.clbits, *map(_value_key, parts)
+    values = tuple(map(_value_key, parts))
+    key: tuple[object, ...] = type(operation), step.name, step.qubits, step.clbits, values
+    return key
 
 
 def _value_key(value: object) -> Hashable:

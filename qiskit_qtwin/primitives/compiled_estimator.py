@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -93,10 +94,11 @@ def _blocks(pub: EstimatorPub, parameters: list[str], evs: np.ndarray) -> Iterat
     observables = observables.reshape((1,) * (evs.ndim - observables.ndim) + observables.shape)
     zipped = tuple(map(min, values.shape, observables.shape))
     for index in np.ndindex(zipped):
-        part = [
+        slices = [
             slice(i, i + 1) if n > 1 else slice(None) for i, n in zip(index, zipped, strict=True)
         ]
-        yield _Block(values[*part, ...], observables[*part, ...], evs[*part, ...])
+        part: tuple[slice | EllipsisType, ...] = (*slices, ...)  # A view even with no axes.
+        yield _Block(values[part], observables[part], evs[part])
 
 
 def _count(block: _Block) -> int:

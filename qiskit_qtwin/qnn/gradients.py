@@ -41,7 +41,7 @@ class CompiledEstimatorGradient(BaseEstimatorGradient):
         self,
         circuits: Sequence[QuantumCircuit],
         observables: Sequence[SparsePauliOp],
-        parameter_values: Sequence[Sequence[float]],
+        parameter_values: Sequence[Sequence[float]] | np.ndarray,
         parameters: Sequence[Sequence[Parameter]],
         **options: object,
     ) -> EstimatorGradientResult:
@@ -93,7 +93,7 @@ def _probabilities(circuit: Keyed[QuantumCircuit], qubits: tuple[int, ...]) -> E
 
 def _jacobians(
     circuits: Sequence[QuantumCircuit],
-    values: Sequence[Sequence[float]],
+    values: Sequence[Sequence[float]] | np.ndarray,
     parameters: Sequence[Sequence[Parameter]],
     executable: Callable[[int], Executable],
     readout_key: Callable[[int], Hashable] = lambda row: None,

@@ -106,7 +106,7 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
             qnn.circuit if is_ours else circuit_as_run_by(qnn.sampler, qnn.circuit),
             input_params=qnn.input_params,
             weight_params=qnn.weight_params,
-            qubits=qnn._qubits if is_ours else None,
+            qubits=qnn._qubits if isinstance(qnn, StatevectorSamplerQNN) else None,
             interpret=qnn.interpret,
             output_shape=qnn.output_shape,
             sparse=qnn.sparse,
@@ -194,7 +194,8 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
                 f"interpret maps the outcome {outcomes[outside][0]} to "
                 f"{indices[outside][0].tolist()}, outside the output_shape {self.output_shape}."
             )
-        return np.ravel_multi_index(tuple(indices.T.astype(np.intp)), self.output_shape, "wrap")
+        flat = np.ravel_multi_index(tuple(indices.T.astype(np.intp)), self.output_shape, "wrap")
+        return np.asarray(flat)
 
     def _shaped(self, flat: np.ndarray) -> np.ndarray:
         shaped = super()._shaped(flat)
