@@ -7,9 +7,10 @@ Gate g turns the rows ``coupled[kinds[g]]``: one pair at Hamming weight 1, and m
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from ...linalg.jit import helper, kernel
+from .parallel_jit import parallel_kernel
 from .simd import address, aligned_empty, copy_vectors, load, splat, store, total, with_lanes
 from .transpose import transpose
 from .trig import cos_sin
@@ -125,7 +126,7 @@ def sweep(
         _drain(other if backward else tile, lanes, results, index * lanes)
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@parallel_kernel
 def sweep_in_parallel(
     kinds: np.ndarray,
     coupled: np.ndarray,

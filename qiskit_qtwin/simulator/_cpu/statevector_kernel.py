@@ -1,12 +1,13 @@
 """The compiled sweep of a Pauli program over a batch: forward, and back by the adjoint method."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from ...linalg.jit import helper, kernel
 from . import amplitudes
 from .diagonal_passes import SCRATCH_VECTORS
 from .paired_passes import defer_cosines
+from .parallel_jit import parallel_kernel
 from .pauli_passes import Pointer
 from .pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
 from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
@@ -127,7 +128,7 @@ def sweep(
                     outputs[start + j, output] = totals[output, j]
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@parallel_kernel
 def sweep_in_parallel(
     program: PauliProgram,
     inputs: np.ndarray,
