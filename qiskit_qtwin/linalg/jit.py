@@ -9,12 +9,21 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
 
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    try:
+        return njit(cache=True, nogil=True, **options)(function)
+    except RuntimeError:  # Neither the install nor the home folder can be written.
+        return njit(nogil=True, **options)(function)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile an entry point, and cache it on disk for later processes if there is room."""
-    try:
-        return njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the install nor the home folder can be written.
-        return njit(nogil=True, **_OPTIONS)(function)
+    return _cached(function, _OPTIONS)
+
+
+def parallel_kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point with a ``prange`` loop, and cache it likewise."""
+    return _cached(function, {"parallel": True})
 
 
 helper: Callable[[Any], Any] = njit(**_INTERNAL)

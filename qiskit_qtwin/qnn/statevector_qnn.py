@@ -11,6 +11,7 @@ from qiskit_machine_learning.neural_networks import EstimatorQNN
 from ..simulator.observables import Observables, logical_qubits, resolve_observables
 from ..simulator.readouts import Expectations
 from .compiled_network import CompiledNetwork, circuit_as_run_by
+from .errors import check_convertible
 
 
 class StatevectorQNN(CompiledNetwork, EstimatorQNN):
@@ -62,6 +63,7 @@ class StatevectorQNN(CompiledNetwork, EstimatorQNN):
         """
         if not isinstance(qnn, EstimatorQNN):
             raise TypeError(f"Expected an EstimatorQNN, got a {type(qnn).__name__}.")
+        check_convertible(qnn, stock=EstimatorQNN, ours=StatevectorQNN)
         circuit = qnn.circuit
         observables = list(qnn.observables)
         if not isinstance(qnn, StatevectorQNN):

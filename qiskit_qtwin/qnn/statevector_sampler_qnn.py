@@ -14,7 +14,7 @@ from qiskit_machine_learning.primitives import QMLSampler
 from ..simulator.observables import logical_qubits
 from ..simulator.readouts import Probabilities
 from .compiled_network import CompiledNetwork, circuit_as_run_by
-from .errors import NetworkError
+from .errors import NetworkError, check_convertible
 
 Interpret: TypeAlias = Callable[[int], int | tuple[int, ...]]
 
@@ -101,6 +101,7 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
         """
         if not isinstance(qnn, SamplerQNN):
             raise TypeError(f"Expected a SamplerQNN, got a {type(qnn).__name__}.")
+        check_convertible(qnn, stock=SamplerQNN, ours=StatevectorSamplerQNN)
         is_ours = isinstance(qnn, StatevectorSamplerQNN)
         exact = cls(
             qnn.circuit if is_ours else circuit_as_run_by(qnn.sampler, qnn.circuit),

@@ -264,3 +264,12 @@ def test_observables_follow_a_permutation_that_adds_no_qubits(target):
 def test_a_sampler_network_is_refused():
     with pytest.raises(TypeError, match="got a SamplerQNN"):
         StatevectorQNN.from_qnn(SamplerQNN(circuit=QuantumCircuit(1)))
+
+
+def test_a_subclass_with_its_own_forward_pass_is_not_converted():
+    class Doubled(EstimatorQNN):
+        def _forward(self, input_data, weights):
+            return 2 * super()._forward(input_data, weights)
+
+    with pytest.raises(TypeError, match="its own _forward"):
+        StatevectorQNN.from_qnn(Doubled(circuit=QuantumCircuit(1)))

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from ...linalg.jit import helper, kernel
-from .parallel_jit import parallel_kernel
+from ...linalg.jit import helper, kernel, parallel_kernel
 from .simd import address, aligned_empty, copy_vectors, load, splat, store, total, with_lanes
 from .transpose import transpose
 from .trig import cos_sin

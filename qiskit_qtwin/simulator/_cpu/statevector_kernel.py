@@ -3,11 +3,10 @@
 import numpy as np
 from numba import prange
 
-from ...linalg.jit import helper, kernel
+from ...linalg.jit import helper, kernel, parallel_kernel
 from . import amplitudes
 from .diagonal_passes import SCRATCH_VECTORS
 from .paired_passes import defer_cosines
-from .parallel_jit import parallel_kernel
 from .pauli_passes import Pointer
 from .pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
 from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
