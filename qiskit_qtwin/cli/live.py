@@ -135,6 +135,8 @@ def watch(
     once: Annotated[bool, Option("--once", help="Stop at the end of the log.")] = False,
 ) -> None:
     """Follow a growing log, and append a result for each reading. A restart resumes."""
+    if once and not log.exists():
+        raise FileNotFoundError(f"There is no log {log}.")
     output = output or log.with_suffix(".results.csv")
     monitor = _monitor(
         model,

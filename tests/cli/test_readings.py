@@ -94,6 +94,10 @@ def test_no_input_is_overwritten(qtwin, expected, line):
     assert Path("zero.csv").read_text() == LOG
 
 
+def test_watching_once_needs_a_log(qtwin, expected):
+    assert "no log absent.csv" in qtwin("twin watch m.qtwin absent.csv --once", status=1)
+
+
 def test_predict_leaves_a_running_watch_its_file(qtwin, expected, small_twin):
     with Monitor(small_twin, "log.csv", "out.csv"):
         assert "Another process" in qtwin("twin predict m.qtwin log.csv -o out.csv", status=1)

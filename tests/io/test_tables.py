@@ -73,6 +73,8 @@ def test_thousands_separators_beside_a_decimal_mark():
 
 def test_the_numbered_header_of_pandas_is_no_case():
     np.testing.assert_array_equal(parse(pd.DataFrame(VALUES).to_csv()).values, VALUES)
+    counts = [[512, 48, 977], [498, 51, 1002]]
+    assert parse(pd.DataFrame(counts).to_csv(index=False)).values.tolist() == counts
 
 
 @pytest.mark.parametrize(

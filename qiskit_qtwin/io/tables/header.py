@@ -289,7 +289,10 @@ class HeaderFinder:
         below = [self._rows[index] for index in self._data[1:]]
         doubts = {}
         if not label_kind(row[0]) or 2 * sum(other[0] == row[0] for other in below) > len(below):
-            if titled or not _is_rising_and_whole(row) or any(map(_is_whole, below)):
+            # Above other whole numbers, only pandas' own 0, 1, 2 is sure enough to be no row.
+            counts_columns = len(row) > 2 and row == [str(column) for column in range(len(row))]
+            stands_out = _is_rising_and_whole(row) and not any(map(_is_whole, below))
+            if titled or not (counts_columns or stands_out):
                 return None
             doubts[first + 1] = "its rising whole numbers were taken for the columns' names"
         if not below and self._growing:
