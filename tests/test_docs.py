@@ -1,5 +1,6 @@
 """Every example in the README, the manual and the tutorials is run."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -67,7 +68,11 @@ def test_commands(bridge, scans, tmp_path, monkeypatch):
         extra = next((more for start, more in SHORTENED.items() if command.startswith(start)), "")
         with pytest.raises(SystemExit) as stopped:
             main(shlex.split(f"{command} {extra}"))
-        assert stopped.value.code == 0, command
+        expected = 0
+        if "--max-" in command:  # With rules, the status is the verdict.
+            verdict = json.loads(Path("judged/verdict.json").read_text())["verdict"]
+            expected = {"accept": 0, "reject": 3, "review": 4}[verdict]
+        assert stopped.value.code == expected, command
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tutorials/*.ipynb")), ids=lambda path: path.stem)

@@ -17,7 +17,7 @@ _TOLERANCE = 1e-4
 
 
 class AmplitudeEncoding(torch.nn.Module):
-    """Maps vectors (…, d) to unit vectors (…, 2ⁿ), padded with zeros. Zero gives |0…0⟩.
+    """Maps vectors (…, d) to unit vectors (…, 2ⁿ), padded with zeros. Zero gives ``|0…0⟩``.
 
     Feed them to a ``QuantumLayer`` whose circuit starts with ``raw_feature_vector(2**n)``, which is
     loaded directly when simulating.

@@ -22,7 +22,7 @@ _AMPLITUDES_AT_ONCE = 1 << 26
 
 
 class FidelityKernel(TrainableKernel):
-    """The exact kernel k(x, y) = |⟨φ(x)|φ(y)⟩|² of a feature map, which may be trainable.
+    """The exact kernel ``k(x, y) = |⟨φ(x)|φ(y)⟩|²`` of a feature map, which may be trainable.
 
     It stands in for ``FidelityQuantumKernel``, ``FidelityStatevectorKernel`` and their trainable
     forms. Each row's state is computed once, and the overlaps are one matrix product.

@@ -46,7 +46,7 @@ def cut_layout(layout: Layout, max_qubits: int = 8) -> tuple[Piece, ...]:
     Args:
         layout: Any layout: named or custom, square or not, with or without a reflection.
         max_qubits: The most qubits of a piece. A piece of a pyramid or a brick holds about
-            ``max_qubits``²/4 gates.
+            ``max_qubits**2 / 4`` gates.
 
     Returns:
         The pieces, stage by stage.

@@ -1,17 +1,20 @@
-"""How well defects are measured: ``python -m tests.benchmarks.measuring [sizes|large SIDE]``."""
+"""How well defects are measured: ``python -m tests.benchmarks.measuring [speed|large SIDE]``."""
 
+import os
 import resource
 import sys
 import time
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from qiskit_qtwin.anomaly import AnomalyDetector
-from qiskit_qtwin.io.volumes import Volume
+from qiskit_qtwin.io.volumes import Volume, open_volume
 from tests.anomaly.phantoms import POINTS, ball, cylinder, image, inside, rod
+from tests.benchmarks.timing import print_header, print_row, race
 
 
 def errors_text(errors):
@@ -60,7 +63,7 @@ def sizes(inspect):
         print(f"{name}: length off by {min(errors) - length:+.1f} to {max(errors) - length:+.1f}")
 
 
-def large(inspect, side):
+def porous_rod(side):
     """A rod with a bore, a crack and a pore in each 64³, which repeats along z."""
     material = image(1 - ball((0, 0, 0), 5))
     y, x = np.indices((side, side)) - side / 2
@@ -77,8 +80,29 @@ def large(inspect, side):
     def read(box):
         return period[:, *box[1:]][repeats[box[0]]]
 
+    return Volume("rod", (side,) * 3, np.dtype(np.uint16), read)
+
+
+def speed(inspect):
+    scans = {f"rod, {side}³": np.asarray(porous_rod(side)) for side in (96, 256)}
+    if "QTWIN_DATA" in os.environ:
+        (cement,) = Path(os.environ["QTWIN_DATA"]).glob("ct/cement/*.tif")
+        scans["real cement"] = np.asarray(open_volume(cement))
+    print_header("scan", "ours (ms)", "SciPy", "ours ÷ SciPy")
+    for name, scan in scans.items():
+        level = scan.mean()
+
+        def scipy(scan=scan, level=level):
+            return ndimage.label(ndimage.gaussian_filter(scan, 1, output=np.float32) < level)
+
+        times = race({"ours": lambda scan=scan: inspect(scan), "scipy": scipy}, rounds=2)
+        print_row(name, times["ours"], times["scipy"], times["ours"] / times["scipy"])
+
+
+def large(inspect, side):
+    scan = porous_rod(side)
     start = time.process_time()
-    found = inspect(Volume("rod", (side,) * 3, np.dtype(np.uint16), read))
+    found = inspect(scan)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(f"{side}³: {time.process_time() - start:.0f} CPU-s, {peak:.2f} GB")
     print(found.defects.kind.value_counts().to_dict())
@@ -88,5 +112,7 @@ if __name__ == "__main__":
     detector = AnomalyDetector.pretrained()
     if sys.argv[1:2] == ["large"]:
         large(detector.inspect, int(sys.argv[2]))
+    elif sys.argv[1:] == ["speed"]:
+        speed(detector.inspect)
     else:
         sizes(detector.inspect)
