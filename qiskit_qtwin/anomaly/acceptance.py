@@ -141,7 +141,13 @@ class AcceptanceRules:
         if found.uninspected_share:
             share = f"{100 * found.uninspected_share:.2g}%"
             reasons["review"].append(f"{share} of the part could not be inspected.")
-        for objection in sorted(self._objections(table), key=lambda o: o.outcome != "reject"):
+        if len(found.enclosed_bodies):
+            z, y, x = found.enclosed_bodies[0]
+            reasons["review"].append(
+                f"Enclosed bodies of another density may be inserts or defects: "
+                f"{len(found.enclosed_bodies):,}, the largest from voxel z {z}, y {y}, x {x}."
+            )
+        for objection in sorted(self._objections(found), key=lambda o: o.outcome != "reject"):
             # A rejected finding needs no review, and one cause for a review is enough.
             allowed = ["accept", "reject"] if objection.outcome == "reject" else ["accept"]
             objection = objection._replace(findings=objection.findings & statuses.isin(allowed))
@@ -152,7 +158,8 @@ class AcceptanceRules:
         outcome: Outcome = next((outcome for outcome in reasons if reasons[outcome]), "accept")
         return Verdict(outcome, reasons["reject"] + reasons["review"], statuses)
 
-    def _objections(self, table: pd.DataFrame) -> list[_Objection]:
+    def _objections(self, found: Inspection) -> list[_Objection]:
+        table = found.defects
         sure = table.flagged & ~table.review
         unexplained = table.open & ~table.flagged
         objections = [_Objection("review", "An opening that may be designed", unexplained)]
@@ -166,12 +173,22 @@ class AcceptanceRules:
         for cause, broken in breaches.items():
             objections.append(_Objection("reject", cause, broken & sure))
             objections.append(_Objection("review", f"{cause}, but not sure", broken & ~sure))
+        if self.min_surface_distance_mm is not None:
+            unknown = table.surface_distance_mm.isna()
+            objections.append(_Objection("review", "No surface to measure from", unknown))
+        if (limit := self.max_porosity_percent) is not None:
+            unsure = table.review & ~table.flagged & (table.kind != "inclusion")
+            added = table.voxels[unsure].sum() / found.part_voxels
+            if 100 * found.porosity <= limit < 100 * (found.porosity + added):
+                cause = f"Porosity over {limit:g}% if what is doubtful counts"
+                objections.append(_Objection("review", cause, unsure))
 
         if not breaches and self.max_porosity_percent is None:
             objections.append(_Objection("review", "No rule to judge by", table.kind.notna()))
         elif self.max_length_mm is None:
-            cracks = table.kind == "crack"
-            objections.append(_Objection("review", "A crack, and no rule on length", cracks))
+            for kind, name in (("crack", "A crack"), ("inclusion", "An inclusion")):
+                cause = f"{name}, and no rule on length"
+                objections.append(_Objection("review", cause, table.kind == kind))
         else:
-            objections.append(_Objection("review", "Cut by the scan, so may be longer", table.cut))
+            objections.append(_Objection("review", "Seen in part, so may be longer", table.cut))
         return objections

@@ -41,6 +41,8 @@ class Inspection:
         uninspected: How many of those are in walls too thin to inspect, or are hidden by NaN.
         excluded_share: The share of the part that lies outside the region to inspect. Every other
             figure is for the part within that region.
+        enclosed_bodies: The first voxel of each body of another density that is too large to be
+            an inclusion and lies wholly within the part, largest first; shape (bodies, 3).
         grey: The level and the noise of the lightest material.
         grey_window: The grey values to draw as black and as white.
     """
@@ -56,6 +58,7 @@ class Inspection:
     material: np.ndarray
     uninspected: np.ndarray
     excluded_share: float
+    enclosed_bodies: np.ndarray
     grey: GreyScale
     grey_window: tuple[float, float]
 

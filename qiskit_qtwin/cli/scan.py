@@ -55,8 +55,8 @@ def _echo_summary(summary: "pd.DataFrame", folder: Path) -> None:
     shown = summary.drop(columns=["reasons", "report"])
     typer.echo(shown.to_string(index=False, na_rep="–", float_format="{:.4g}".format))
     typer.echo(f"See {folder / SUMMARY}")
-    for reason in summary.reasons[summary.verdict == "error"]:
-        typer.echo(f"Error: {reason}", err=True)
+    for scan, reason in summary.loc[summary.verdict == "error", ["scan", "reasons"]].to_numpy():
+        typer.echo(f"Error: {reason}" if scan in reason else f"Error: {scan}: {reason}", err=True)
 
 
 def _voxel_sizes(text: str | None) -> list[float] | None:

@@ -9,6 +9,7 @@ from qiskit_qtwin.io.volumes import Geometry
 PORE = {
     "kind": "pore",
     "length_mm": 1.0,
+    "voxels": 100.0,
     "surface_distance_mm": 2.0,
     "flagged": True,
     "review": False,
@@ -21,7 +22,12 @@ OPENING = {"flagged": False, "review": True, "open": True, "surface_distance_mm"
 def inspection(*changes, porosity=0.001, uninspected=0.0, spacing=(0.1,) * 3):
     table = pd.DataFrame([PORE, *(PORE | change for change in changes)])[1:]
     return SimpleNamespace(
-        defects=table, porosity=porosity, uninspected_share=uninspected, geometry=Geometry(spacing)
+        defects=table,
+        porosity=porosity,
+        part_voxels=100_000,
+        uninspected_share=uninspected,
+        enclosed_bodies=[],
+        geometry=Geometry(spacing),
     )
 
 
@@ -46,6 +52,10 @@ def inspection(*changes, porosity=0.001, uninspected=0.0, spacing=(0.1,) * 3):
         ({"max_porosity_percent": 0.05}, {}, "reject", "accept"),
         ({"max_porosity_percent": 0}, {}, "reject", "accept"),
         ({"max_porosity_percent": 0.2}, {"kind": "crack"}, "review", "review"),
+        ({"max_porosity_percent": 0.2}, {"kind": "inclusion"}, "review", "review"),
+        ({"max_porosity_percent": 0.15}, {"flagged": False, "review": True}, "review", "review"),
+        ({"max_porosity_percent": 0.25}, {"flagged": False, "review": True}, "accept", "accept"),
+        ({"min_surface_distance_mm": 3}, {"surface_distance_mm": float("nan")}, "review", "review"),
     ],
 )
 def test_verdicts(limits, finding, outcome, status):

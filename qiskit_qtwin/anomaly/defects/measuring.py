@@ -141,6 +141,9 @@ def measure_defects(
     power = np.square(voxels["signal"], dtype=float)
     energy = np.bincount(labels + 1, (power - _NOISE_POWER) * spans, count + 1)[1:]
     fourth_power = np.bincount(labels + 1, power**2 * spans, count + 1)[1:]
+    probability = highest(voxels["probability"])
+    # Doubt about a crack's faint tip is no doubt that the crack is there.
+    is_surest = voxels["probability"] == probability[labels]
     columns = {
         **dict(zip("zyx", centres.T, strict=True)),
         "bright": bright,
@@ -153,8 +156,8 @@ def measure_defects(
         "area": crossings @ _crofton_weights(metric),
         "chord": chords,
         **dict(zip(("least_spread", "middle_spread", "most_spread"), spreads.T, strict=True)),
-        "probability": highest(voxels["probability"]),
-        "uncertainty": highest(voxels["uncertainty"]),
+        "probability": probability,
+        "uncertainty": highest(voxels["uncertainty"] * is_surest),
         "void_share": mean(cores["flags"] & VOID != 0),
         "doubtful_share": mean(cores["flags"] & DOUBTFUL != 0),
         "outline_points": np.bincount(owners[kept], minlength=count),

@@ -38,8 +38,14 @@ def _share_at_surface(
     return np.add.reduceat(touching, starts[:-1], dtype=int) / np.diff(starts)
 
 
-def _kinds(rows: np.recarray, is_cut: np.ndarray, share_at_surface: np.ndarray) -> np.ndarray:
-    is_flat = rows.middle_spread > np.where(is_cut, _FLAT_IF_CUT, _FLAT) * rows.least_spread
+def _kinds(
+    rows: np.recarray, volume: np.ndarray, is_cut: np.ndarray, share_at_surface: np.ndarray
+) -> np.ndarray:
+    least = rows.least_spread
+    # Blur thickens a ribbon's outline, by as much as that holds more than the ribbon's volume.
+    is_ribbon = (rows.middle_spread > 1.3 * least) & (rows.most_spread > 2.5 * least)
+    least = np.where(is_ribbon, least * np.minimum(volume / rows.core_voxels, 1), least)
+    is_flat = rows.middle_spread > np.where(is_cut, _FLAT_IF_CUT, _FLAT) * least
     thickness = 2 * rows.core_voxels / rows.area
     is_sheet = rows.core_voxels > _SHEET * thickness**2 * (rows.chord + 1)
     # In a thin wall a crack is no deeper than it is wide, but it is open along its length.
@@ -63,10 +69,13 @@ def defect_table(
     starts = np.r_[0, rows.outline_points.cumsum()].astype(np.int64)
     boxes = np.column_stack([rows[name] for name in _BOX])
     is_cut = (boxes[:, ::2] == 0).any(axis=1) | (boxes[:, 1::2] == part.shape).any(axis=1)
+    if part.excluded_share and len(rows):
+        beyond_region = (part.whole - part.body).dilated(1).at(outlines)
+        is_cut |= np.logical_or.reduceat(beyond_region, starts[:-1])
     to_surface = surface_distances(outlines, starts, part.surface, metric)
-    kinds = _kinds(rows, is_cut, _share_at_surface(outlines, starts, part, to_surface))
-
     volume = defect_volumes(rows, part.levels.blur, part.levels.shows_air)
+    kinds = _kinds(rows, volume, is_cut, _share_at_surface(outlines, starts, part, to_surface))
+
     diameter = np.cbrt(6 * volume / np.pi)
     core = rows.core_voxels
     is_round = rows.most_spread < 1.6 * rows.least_spread

@@ -12,6 +12,7 @@ from scipy import stats
 _SMOOTHING_VARIANCE = 0.5  # Of the (1, 2, 1)/4 filter under which outlines are drawn.
 _RESOLVED = 30.0  # In units of σ³, in which a point looks as large as 15.7.
 _FILLED = 0.85  # A plateau under this share of the air's contrast is not empty.
+_ELLIPSOID = 4 / 3 * np.pi * 5**1.5  # Its volume over the product of its three spreads.
 _FAINT = 0.6  # So is a smaller pore, if its deficit would empty less than this share of it.
 
 
@@ -66,6 +67,9 @@ def defect_volumes(measured: np.recarray, blur: float, shows_air: bool) -> np.nd
 
     # A thin crack looks the same whether it is faint or narrow, and is taken to be empty.
     is_thick = is_resolved & (measured.least_spread > 0.6 * measured.most_spread)
+    # A crack that curves round spreads as evenly as a ball, but fills little of that ball.
+    spreads = measured.least_spread * measured.middle_spread * measured.most_spread
+    is_thick &= measured.core_voxels > 0.5 * _ELLIPSOID * spreads
     is_filled = np.where(
         has_plateau, plateau < _FILLED * contrast, is_thick & (if_empty < _FAINT * by_shape)
     )

@@ -136,3 +136,22 @@ def dense_zone(dense: BitMask, part: BitMask, voids: BitMask) -> BitMask:
     is_small = holes.extents.max(axis=1) <= LARGEST_INCLUSION
     is_defect = is_small | (holes.overlap(voids) > holes.sizes / 2)
     return (zone | holes.mask(is_defect & (holes.contact(zone) > 0))) & part
+
+
+def enclosed_bodies(zones: list[BitMask], body: BitMask, air: BitMask, rim: float) -> np.ndarray:
+    """Return a voxel of each material's body that reaches no surface, the largest first.
+
+    Only the drawing tells such an insert from a huge inclusion, or a core from unfused powder.
+    """
+    sizes, seeds = [np.empty(0, int)], [np.empty((0, 3), int)]
+    if len(zones) > 1:
+        inner = body.eroded(rim + 2) - BitMask.faces(body.shape)
+        for zone in zones:
+            # Eroding removes the blurred skins that are left of a lighter material.
+            bodies = Components((zone - air).eroded(2), diagonal=True)
+            is_enclosed = bodies.overlap(inner) == bodies.sizes
+            is_enclosed &= bodies.extents.max(axis=1) > LARGEST_INCLUSION / 2
+            is_enclosed &= bodies.sizes < body.count() / 2  # More is the part, under a coating.
+            sizes.append(bodies.sizes[is_enclosed])
+            seeds.append(bodies.seeds[is_enclosed])
+    return np.concatenate(seeds)[np.argsort(-np.concatenate(sizes))]

@@ -11,7 +11,7 @@ import numpy as np
 
 from .bitmask import BitMask, in_slabs
 from .components import Components
-from .pockets import Pockets, is_corner_pore
+from .pockets import Pockets, filled_share, is_corner_pore
 
 _SMALL_BALL = 2.9  # It enters no gap up to 4 voxels wide, and every gap from 6.
 # Larger balls are built up from these, which is quicker: their radii are 5, 8 and 12.
@@ -25,6 +25,8 @@ _NARROWEST_SLOT = 4.6
 _SMALLEST_PIT = 40
 _OPENNESS_OF_AN_EDGE = 0.65
 _PORES_OF_A_POROUS_BLOCK = 100
+_WIDEST_SLOT = 12
+_SMALLEST_SLOT = 200
 _VAST = 0.3  # A cavity of this share of the material's volume is more likely designed than not.
 
 
@@ -91,6 +93,7 @@ def _judge_narrow(pockets: Pockets, vast: float) -> np.ndarray:
         (~has_mouth & is_sliver, _Is.OUTSIDE),  # Between the part and a face of the scan.
         (pockets.is_skin & (has_mouth | ~pockets.is_compact), _Is.OUTSIDE),  # Air just past a face.
         (is_breach & through & is_long, _Is.VOID),  # A crack through a thin wall.
+        (is_bore & pockets.is_crooked, _Is.DOUBTFUL),  # A wormhole, or a void on a bore.
         (is_bore & through & (has_mouth | spans), _Is.OUTSIDE),
         (is_breach & (through | (pockets.walls > 1)), _Is.DOUBTFUL),  # A pinhole; a broken strut.
         (
@@ -112,7 +115,8 @@ def _judge_wide(pockets: Pockets, vast: float) -> np.ndarray:
     is_blind = (pockets.entrances == 1) & (pockets.is_deep | pockets.is_compact)
     is_vented = pockets.is_necked & ((pockets.openness < _VENTED) | pockets.is_round)
     rules = [
-        (~is_blind | pockets.is_drilled, _Is.OUTSIDE),
+        (pockets.is_crooked, _Is.DOUBTFUL),
+        (~is_blind | pockets.is_drilled | pockets.components.spans_scan, _Is.OUTSIDE),
         (is_vented & (pockets.is_tube | pockets.is_flat | (pockets.volume > vast)), _Is.DOUBTFUL),
         (is_vented, _Is.VOID),
         (pockets.is_compact & ~pockets.is_cut, _Is.DOUBTFUL),  # A pit.
@@ -153,17 +157,20 @@ def _find_narrow(solid: BitMask, padding: BitMask, smallest: float) -> Air:
 def _find_wide(air: Air, solid: BitMask, smallest: float) -> Air:
     """Classify what the large ball does not reach of the air that is left."""
     first, second, _ = _BALL_STEPS
+    vast = _VAST * solid.count()
     centres = Components(air.outside.eroded(first).eroded(second), diagonal=True)
     reached = centres.mask(_reach_a_face(centres)).dilated(second).dilated(first)
     reached = in_slabs(_with_crumbs, reached, air.outside, solid, reach=_NARROW)
     left = Components(air.outside - reached)
     mouth = left.contact(reached)
-    is_sheltered = (mouth > 0) & (mouth < _OPENNESS_OF_AN_EDGE * left.contact(solid))
-    to_judge = is_sheltered & (left.sizes >= max(_SMALLEST_PIT, smallest)) & ~left.spans_scan
+    wall, cut = left.contact(solid), left.face_areas.sum(axis=(1, 2))
+    is_sheltered = (mouth > 0) & (mouth < _OPENNESS_OF_AN_EDGE * wall) & ~left.spans_scan
+    is_sheltered |= left.spans_scan & (mouth + cut < _VENTED * wall) & (left.sizes < vast)
+    to_judge = is_sheltered & (left.sizes >= max(_SMALLEST_PIT, smallest))
     if not to_judge.any():
         return air
     pockets = Pockets(left.mask(to_judge), reached, solid)
-    return _with_verdicts(air, pockets.components, _judge_wide(pockets, _VAST * solid.count()))
+    return _with_verdicts(air, pockets.components, _judge_wide(pockets, vast))
 
 
 def _find_chambers(air: Air, solid: BitMask) -> Air:
@@ -188,6 +195,33 @@ def _find_chambers(air: Air, solid: BitMask) -> Air:
     return air
 
 
+def _find_slots(air: Air, solid: BitMask) -> Air:
+    """Mark the flat gaps between two walls, which may be gaping cracks or a break in the part.
+
+    Unlike a ball, this needs no room around the part.
+    """
+    between = air.outside & solid.bridged(_WIDEST_SLOT)
+    gaps = Components(between)
+    entrances = gaps.contact(air.outside - between) + gaps.face_areas.sum(axis=(1, 2))
+    least, middle, _ = spreads = gaps.principal_spreads().T
+    is_slot = (middle > 2 * least) & (filled_share(gaps.sizes, spreads) > 0.5)
+    is_slot &= (entrances < 0.5 * gaps.contact(solid)) & (gaps.sizes >= _SMALLEST_SLOT)
+    return _with_verdicts(air, gaps, np.where(is_slot, _Is.DOUBTFUL, _Is.OUTSIDE))
+
+
+def _find_cut_by_padding(air: Air, solid: BitMask, padding: BitMask) -> Air:
+    """Mark the cavities that the edge of the reconstruction cuts open."""
+    if not padding.any():
+        return air
+    cavities = Components(air.outside - padding)
+    cut = cavities.contact(padding)
+    is_sheltered = (
+        cut + cavities.face_areas.sum(axis=(1, 2)) < _OPENNESS_OF_AN_EDGE * cavities.contact(solid)
+    )
+    is_cavity = (cut > 0) & is_sheltered & (cavities.sizes >= _SMALLEST_PIT) & ~cavities.spans_scan
+    return _with_verdicts(air, cavities, np.where(is_cavity, _Is.DOUBTFUL, _Is.OUTSIDE))
+
+
 def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
     """Split the air of a scan into what is outside the part, what is a defect and what may be.
 
@@ -201,4 +235,5 @@ def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
         none = BitMask.empty(solid.shape)
         return Air(outside=none, voids=none, doubtful=none)
     air = _find_wide(_find_narrow(solid, padding, smallest), solid, smallest)
-    return _find_chambers(air, solid)
+    air = _find_slots(_find_chambers(air, solid), solid)
+    return _find_cut_by_padding(air, solid, padding)

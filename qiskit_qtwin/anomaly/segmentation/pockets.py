@@ -50,6 +50,11 @@ def is_corner_pore(air: Components) -> np.ndarray:
     return (filled > 0.38) & (filled < 0.85) & is_even
 
 
+def filled_share(volume: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Return how much a body fills of the cylinder with its three spreads; a ring fills little."""
+    return volume / (4 * np.pi * np.sqrt(12) * spreads.prod(axis=0))
+
+
 class Pockets:
     """Measures of each pocket, in voxels.
 
@@ -75,6 +80,7 @@ class Pockets:
         is_necked: Whether its entrances are much narrower than it is.
         is_tube: Whether they are about as wide as it is, and it is long.
         is_drilled: Whether it is a straight tube of even section.
+        is_crooked: Whether it goes through, but bends or bulges to one side as no bore does.
     """
 
     def __init__(self, mask: BitMask, reached: BitMask, solid: BitMask) -> None:
@@ -104,9 +110,8 @@ class Pockets:
         depth = np.where(pockets.face_areas.any(axis=2), pockets.extents, np.inf).min(axis=1)
         self.is_skin = (depth <= 4) & (pockets.extents.max(axis=1) > 3 * depth)
 
-        least, middle, most = pockets.principal_spreads().T
-        # The share that it fills of the cylinder with its second moments; a ring fills little.
-        filled = self.volume / (4 * np.pi * np.sqrt(12) * least * middle * most)
+        least, middle, most = spreads = pockets.principal_spreads().T
+        filled = filled_share(self.volume, spreads)
         self.is_round = most < 1.5 * least
         self.is_flat = middle > 2 * least
         self.is_compact = (most < 1.6 * middle) & (filled > 0.6)
@@ -117,3 +122,5 @@ class Pockets:
         is_sheet = self.is_flat & (filled > 0.5)
         self.is_tube = (sections > 0.45) & (sections < 5) & ~self.is_compact & ~is_sheet
         self.is_drilled = self.is_tube & ~self.is_flat & (filled > 0.85)
+        is_lopsided = (middle > 1.2 * least) & (most > 1.6 * middle) & (filled < 0.8)
+        self.is_crooked = is_lopsided & (self.entrances == 2) & (self.openness < 0.15)

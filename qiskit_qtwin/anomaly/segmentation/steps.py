@@ -9,7 +9,7 @@ from ..grey import GreyScale
 from .bitmask import BitMask
 from .components import Components
 from .crop import GreyLevels, Material
-from .materials import Phases, dense_zone, find_phases, solid_voxels
+from .materials import Phases, dense_zone, enclosed_bodies, find_phases, solid_voxels
 from .openings import Air, classify_air
 from .part import Part
 from .shading import CELL, add_cell_sums, fit_shading
@@ -22,6 +22,8 @@ _LOWEST_UNIT = 0.01
 _CLEAR_CONTRAST = 14
 _SMALLEST_VOID = 8
 _NARROWEST_RIM = 2.0
+_WIDEST_HALO = 3
+_HALO = 2.0  # In noise units.
 _WIDEST_HIDDEN = 32
 _SMALLEST_UNINSPECTED = 64  # Less is the tip of a sharp edge, and counts as rim.
 _FEWEST_NOISE_SAMPLES = 30
@@ -64,6 +66,15 @@ def _noise_unit(survey: Survey, sound: BitMask, shading: np.ndarray) -> float:
     residuals = survey.means[inside] - shading[*(survey.centres[inside] // CELL).T]
     low, middle, high = np.quantile(residuals, special.ndtr([-1, 0, 1]))
     return float(min(middle - low, high - middle))
+
+
+def _has_halo(survey: Survey, material: Material, layer: BitMask) -> bool:
+    """Tell whether a layer is brighter than sound material, as edge enhancement makes it."""
+    inside = (layer & material.zone).at(survey.centres)
+    if inside.sum() < _FEWEST_NOISE_SAMPLES:
+        return False
+    residuals = survey.means[inside] - material.shading[*(survey.centres[inside] // CELL).T]
+    return bool(np.median(residuals) > _HALO * material.unit)
 
 
 def _fit_materials(
@@ -128,12 +139,29 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         inspected -= zone.dilated(width) - zone.eroded(width)
         zones[-1:] = zones[-1] - zone, zone
 
+    # Air just beyond a face of the scan darkens the voxels on that face.
+    shows_surface = levels.shows_air and (~whole).any()
+    face_rim = round(rim) if shows_surface and min(shape) > 4 * rim else 0
+
+    def off_the_faces(mask: BitMask) -> BitMask:
+        return mask - BitMask.faces(shape, face_rim) if face_rim else mask
+
+    for widening in range(_WIDEST_HALO + 1):
+        sound = off_the_faces(inspected) - voids.dilated(rim)
+        materials = _fit_materials(scan, survey, levels, zones, sound)
+        if not shows_surface or widening == _WIDEST_HALO:
+            break
+        deeper = whole.eroded(rim + 1)
+        if not any(_has_halo(survey, material, sound - deeper) for material in materials):
+            break
+        inspected &= deeper
+        rim += 1
+
     thin = _too_thin(body - doubtful - voids, whole, inspected, rim)
+    if not (inspected & body).any():  # As when a region is inverted, and holds only the rim.
+        thin = body - doubtful - voids
     uninspected = (thin | (hidden & body)).cell_counts()
-    if levels.shows_air and (~whole).any() and min(shape) > 4 * rim:
-        # Air just beyond a face of the scan darkens the voxels on that face.
-        inspected -= BitMask.faces(shape, round(rim))
-    materials = _fit_materials(scan, survey, levels, zones, inspected - voids.dilated(rim))
+    inspected = off_the_faces(inspected)
     spread = max(survey.voxel_noise, materials[0].unit)
     return Part(
         levels=levels,
@@ -151,4 +179,5 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         rim=rim,
         uninspected=uninspected,
         excluded_share=1 - body.count() / whole.count(),
+        enclosed_bodies=enclosed_bodies(zones, body, voids | doubtful, rim),
     )

@@ -98,12 +98,15 @@ def _describe_cubes(grey: np.ndarray, centres: np.ndarray, fill: float) -> np.nd
 
 
 def _offset_and_fill(scan: Scan) -> tuple[float, float]:
-    """Return a grey value of the scan, and the commonest value on the edges of its middle slice."""
-    middle = scan.shape[0] // 2
-    plane = np.asarray(scan[middle : middle + 1, :, :])[0].astype(float)
-    finite = plane[np.isfinite(plane)]
+    """Return a grey value of the scan, and the commonest value on the edges of three slices.
+
+    The first and last are among them, since a cone beam may leave padding only there.
+    """
+    depth = scan.shape[0]
+    planes = np.concatenate([np.asarray(scan[z : z + 1, :, :]) for z in (0, depth // 2, depth - 1)])
+    finite = planes[1][np.isfinite(planes[1])].astype(float)
     offset = float(np.float32(np.median(finite[:: len(finite) // 999 + 1]))) if len(finite) else 0.0
-    edges = np.r_[plane[0], plane[-1], plane[:, 0], plane[:, -1]]
+    edges = np.hstack([planes[:, 0], planes[:, -1], planes[..., 0], planes[..., -1]]).astype(float)
     values, counts = np.unique(edges, return_counts=True)
     return offset, float(as_grey(values[[counts.argmax()]], offset)[0])
 
