@@ -139,7 +139,7 @@ class AcceptanceRules:
                 f"The porosity, {percent:.3g}%, is over {self.max_porosity_percent:g}%."
             )
         if found.uninspected_share:
-            share = f"{100 * found.uninspected_share:.2g}%"
+            share = f"{100 * found.uninspected_share:.3g}%"
             reasons["review"].append(f"{share} of the part could not be inspected.")
         if len(found.enclosed_bodies):
             z, y, x = found.enclosed_bodies[0]

@@ -188,7 +188,9 @@ def inspect(
     name += ", with no spread since its weights were not drawn" if draws == 1 else ""
 
     with ExitStack() as stack:
-        client = scheduler and stack.enter_context(need("distributed", "dask").Client(scheduler))
+        client = None
+        if scheduler:
+            client = stack.enter_context(need("distributed", "dask").Client(scheduler))
         measure = "matrix" if fraction is None else "rows"
         share = 1.0 if fraction is None else fraction
         stack.enter_context(running(detector, backend, shots, budget, dry_run, share, measure))

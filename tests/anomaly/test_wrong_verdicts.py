@@ -52,8 +52,29 @@ def test_a_crack_that_leaves_the_region_may_be_longer(inspect):
     assert outcome(inspect(scan, region=X > 12), max_length_mm=15) == "review"
 
 
-def test_an_inverted_region_is_not_accepted(inspect):
-    assert outcome(inspect(image(BOX), region=BOX < 0.5 + 0.5 * (X > 0))) == "review"
+def test_a_region_that_holds_only_the_rim_is_not_accepted(inspect):
+    assert outcome(inspect(image(BOX), region=X > 24)) == "review"
+
+
+def test_a_light_material_with_a_small_pore_is_no_air(inspect):
+    found = inspect(image((1 + 5 * rod(8)) * (1 - ball((3, -20, 10), 3))))
+    assert found.defects[["z", "y", "x"]].values - 31.5 == pytest.approx(
+        np.array([[3, -20, 10]]), abs=0.5
+    )
+
+
+def test_a_streak_does_not_make_air_a_material(inspect):
+    found = inspect(image(rod(12) - 0.1 * inside(abs(Y - 0.3 * X) - 1.5) * (X > 14), 60))
+    assert found.part_voxels == pytest.approx(rod(12).sum(), rel=0.04)
+
+
+@pytest.mark.parametrize("face", [0, 49])
+def test_half_a_small_pore_on_the_face_of_a_scan_of_odd_size(inspect, face):
+    scan = image(rod() * (1 - ball((face + 7 - 31.5, 0, 0), 5)))[7:57, 1:, :61]
+    found = inspect(scan)
+    assert found.defects[["flagged", "cut"]].values.tolist() == [[True, True]]
+    assert found.labels.shape == scan.shape
+    assert found.labels[face, 30, 31] == 1
 
 
 def test_padding_in_the_last_slices_does_not_make_air_a_material(inspect):
@@ -75,5 +96,5 @@ def test_a_blurred_crack_is_no_pore(inspect):
 
 def test_the_halo_of_a_sharpened_scan_is_no_inclusion(inspect):
     cube = inside(np.maximum.reduce([abs(A), abs(U), abs(V)]) - 19)
-    sharpened = 2 * cube - ndimage.gaussian_filter(cube, 1.8)
+    sharpened = 2 * ndimage.gaussian_filter(cube, 0.6) - ndimage.gaussian_filter(cube, 1.9)
     assert inspect(image(sharpened, 40)).defects.empty

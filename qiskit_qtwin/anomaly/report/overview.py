@@ -97,7 +97,7 @@ def part_views(found: Inspection, findings: pd.DataFrame, ruler: Ruler) -> list[
                 columns=thickness.shape[1],
                 rows=thickness.shape[0],
                 transform=_placing(origin[plane], CELL * voxel[plane]),
-                uninspected=outline(found.uninspected.any(axis)),
+                uninspected=outline(np.asarray(found.uninspected.any(axis))),
                 dots="".join(
                     f"M{x - r:.2f} {y:.2f}a{r:.2f} {r:.2f} 0 1 0 0-.01z" for x, y, r in others
                 ),

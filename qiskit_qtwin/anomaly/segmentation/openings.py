@@ -25,6 +25,7 @@ _NARROWEST_SLOT = 4.6
 _SMALLEST_PIT = 40
 _OPENNESS_OF_AN_EDGE = 0.65
 _PORES_OF_A_POROUS_BLOCK = 100
+_FILLED_BY_A_SLOT = 0.75  # Two bores that cross are flat too, but fill less.
 _WIDEST_SLOT = 12
 _SMALLEST_SLOT = 200
 _VAST = 0.3  # A cavity of this share of the material's volume is more likely designed than not.
@@ -204,7 +205,7 @@ def _find_slots(air: Air, solid: BitMask) -> Air:
     gaps = Components(between)
     entrances = gaps.contact(air.outside - between) + gaps.face_areas.sum(axis=(1, 2))
     least, middle, _ = spreads = gaps.principal_spreads().T
-    is_slot = (middle > 2 * least) & (filled_share(gaps.sizes, spreads) > 0.5)
+    is_slot = (middle > 2 * least) & (filled_share(gaps.sizes, spreads) > _FILLED_BY_A_SLOT)
     is_slot &= (entrances < 0.5 * gaps.contact(solid)) & (gaps.sizes >= _SMALLEST_SLOT)
     return _with_verdicts(air, gaps, np.where(is_slot, _Is.DOUBTFUL, _Is.OUTSIDE))
 
@@ -215,9 +216,9 @@ def _find_cut_by_padding(air: Air, solid: BitMask, padding: BitMask) -> Air:
         return air
     cavities = Components(air.outside - padding)
     cut = cavities.contact(padding)
-    is_sheltered = (
-        cut + cavities.face_areas.sum(axis=(1, 2)) < _OPENNESS_OF_AN_EDGE * cavities.contact(solid)
-    )
+    is_sheltered = cut + cavities.face_areas.sum(
+        axis=(1, 2)
+    ) < _OPENNESS_OF_AN_EDGE * cavities.contact(solid)
     is_cavity = (cut > 0) & is_sheltered & (cavities.sizes >= _SMALLEST_PIT) & ~cavities.spans_scan
     return _with_verdicts(air, cavities, np.where(is_cavity, _Is.DOUBTFUL, _Is.OUTSIDE))
 

@@ -158,7 +158,7 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         rim += 1
 
     thin = _too_thin(body - doubtful - voids, whole, inspected, rim)
-    if not (inspected & body).any():  # As when a region is inverted, and holds only the rim.
+    if not (inspected & body).any():  # The region holds only the rim.
         thin = body - doubtful - voids
     uninspected = (thin | (hidden & body)).cell_counts()
     inspected = off_the_faces(inspected)

@@ -13,6 +13,7 @@ _VOXELS_TO_A_CUBE = 40
 _FEWEST_SAMPLED = 2000
 _MOST_CUBES = 200_000
 _DARKEST_KEPT = 32
+_SPOT_REACH = 7
 _BINS = 1024
 _MOST_PHASES = 5
 _FEWEST_CUBES = 4
@@ -112,23 +113,38 @@ def _offset_and_fill(scan: Scan) -> tuple[float, float]:
 
 
 def _sample(scan: Scan, offset: float, fill: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return cubes from random places, and the means of the darkest cubes of the whole scan."""
+    """Return cubes from random places, and the whole scan's darkest as rows of z, y, x, mean."""
     inner = np.subtract(scan.shape, 2)
     count = np.clip(inner.prod() // _VOXELS_TO_A_CUBE, _FEWEST_SAMPLED, _MOST_CUBES)
     places = np.sort(np.random.default_rng(0).integers(inner.prod(), size=count))
     centres = np.c_[np.unravel_index(places, inner)] + 1
-    cubes, darkest = [], np.empty(0)
+    cubes, darkest = [], np.empty((0, 4))
     for (slices, _, _), voxels in read_slabs(scan, margin=1):
         grey, first = as_grey(voxels, offset), max(slices.start - 1, 0)
         own = slice(*np.searchsorted(centres[:, 0], (slices.start, slices.stop)))
         described = _describe_cubes(grey, centres[own] - (first, 0, 0), fill)
         described[:, _Z] += first
         cubes.append(described[np.isfinite(described[:, _MEAN])])
-        means = _cube_means(grey[slices.start - first : slices.stop - first], fill).ravel()
-        darkest = np.r_[darkest, means[np.isfinite(means)]]
-        if len(darkest) > _DARKEST_KEPT:
-            darkest = np.partition(darkest, _DARKEST_KEPT)[:_DARKEST_KEPT]
-    return np.concatenate(cubes), np.sort(darkest)
+        means = _cube_means(grey[slices.start - first : slices.stop - first], fill)
+        if not means.size:
+            continue
+        means[~np.isfinite(means)] = np.inf
+        lowest = np.argpartition(means, min(_DARKEST_KEPT, means.size - 1), axis=None)
+        where = np.unravel_index(lowest[:_DARKEST_KEPT], means.shape)
+        darkest = np.r_[darkest, np.c_[3 * np.c_[where] + (slices.start + 1, 1, 1), means[where]]]
+        darkest = darkest[np.argsort(darkest[:, _MEAN])[:_DARKEST_KEPT]]
+    return np.concatenate(cubes), darkest[np.isfinite(darkest[:, _MEAN])]
+
+
+def _is_lone_spot(scan: Scan, centre: np.ndarray, level: float, noise: float) -> bool:
+    """Tell a pore, with the grey ``level`` all round it, from a streak, which goes on."""
+    box = tuple(slice(max(at - _SPOT_REACH, 0), at + _SPOT_REACH + 1) for at in centre.astype(int))
+    depth = -ndimage.uniform_filter(as_grey(np.asarray(scan[box]), level), 3)
+    steps = np.indices(depth.shape).T + [side.start for side in box] - centre
+    distance = np.abs(steps).max(axis=-1).T
+    around = depth[distance == _SPOT_REACH - 1]
+    deepest = depth[distance <= 2].max()
+    return bool(len(around) and deepest > 8 * noise and around.max() < 0.4 * deepest)
 
 
 def _noise(cubes: np.ndarray) -> tuple[float, float]:
@@ -218,7 +234,7 @@ def survey_scan(scan: Scan) -> Survey:
     cubes, darkest = _sample(scan, offset, fill)
     if not len(cubes):
         raise ValueError("The scan holds NaN or infinite voxels throughout.")
-    if not cubes[:, _SPREAD].any() and np.ptp(np.r_[cubes[:, _MEAN], darkest]) == 0:
+    if not cubes[:, _SPREAD].any() and np.ptp(np.r_[cubes[:, _MEAN], darkest[:, _MEAN]]) == 0:
         raise ValueError(f"The scan is constant: every voxel is {cubes[0, _MEAN] + offset:g}.")
     padded = _is_padding(cubes, fill)
     if padded:
@@ -227,12 +243,19 @@ def survey_scan(scan: Scan) -> Survey:
     # Slopes understate noise that is correlated; the dark side of the first peak does not.
     below = levels[0] - cubes[cubes[:, _MEAN] < levels[0], _MEAN]
     scatter = max(noise, float(np.median(below)) / 0.6745 if len(below) else 0)
-    lowest = float(min(darkest.min(initial=np.inf), cubes[:, _MEAN].min()))
+    lowest = float(min(darkest[:, _MEAN].min(initial=np.inf), cubes[:, _MEAN].min()))
     step = levels[1] - levels[0] if len(levels) > 1 else 0
+    has_darker = levels[0] - lowest > 7 * scatter + _DEEPEST_STREAK * step
+    # A pore in a light material beside a dense one may be no deeper than a streak.
+    spots = darkest[levels[0] - darkest[:, _MEAN] > 5 * scatter, :_MEAN] if step else ()
+    floor = max(scatter, 0.002 * step)
+    has_darker = has_darker or any(
+        _is_lone_spot(scan, spot, offset + levels[0], floor) for spot in spots
+    )
     return Survey(
         offset=offset,
         levels=levels,
-        has_darker=bool(levels[0] - lowest > 7 * scatter + _DEEPEST_STREAK * step),
+        has_darker=bool(has_darker),
         darkest=lowest,
         noise=min(scatter, 2.5 * noise),
         voxel_noise=float(np.median(cubes[:, _SPREAD])),
