@@ -141,6 +141,10 @@ class AcceptanceRules:
         if found.uninspected_share:
             share = f"{100 * found.uninspected_share:.3g}%"
             reasons["review"].append(f"{share} of the part could not be inspected.")
+        if found.may_be_air:
+            reasons["review"].append(
+                "The region lies in the scan's darkest phase, which may be air. Is it inverted?"
+            )
         if len(found.enclosed_bodies):
             z, y, x = found.enclosed_bodies[0]
             reasons["review"].append(

@@ -41,6 +41,7 @@ class Inspection:
         uninspected: How many of those are in walls too thin to inspect, or are hidden by NaN.
         excluded_share: The share of the part that lies outside the region to inspect. Every other
             figure is for the part within that region.
+        may_be_air: Whether only the region says that the darkest of several phases is a material.
         enclosed_bodies: The first voxel of each body of another density that is too large to be
             an inclusion and lies wholly within the part, largest first; shape (bodies, 3).
         grey: The level and the noise of the lightest material.
@@ -58,6 +59,7 @@ class Inspection:
     material: np.ndarray
     uninspected: np.ndarray
     excluded_share: float
+    may_be_air: bool
     enclosed_bodies: np.ndarray
     grey: GreyScale
     grey_window: tuple[float, float]

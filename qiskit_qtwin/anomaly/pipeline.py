@@ -135,6 +135,7 @@ class Pipeline:
             material=part.body.cell_counts(),
             uninspected=part.uninspected,
             excluded_share=part.excluded_share,
+            may_be_air=part.may_be_air,
             enclosed_bodies=part.enclosed_bodies,
             grey=part.grey,
             grey_window=part.grey_window,

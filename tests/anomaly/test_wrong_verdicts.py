@@ -98,3 +98,11 @@ def test_the_halo_of_a_sharpened_scan_is_no_inclusion(inspect):
     cube = inside(np.maximum.reduce([abs(A), abs(U), abs(V)]) - 19)
     sharpened = 2 * ndimage.gaussian_filter(cube, 0.6) - ndimage.gaussian_filter(cube, 1.9)
     assert inspect(image(sharpened, 40)).defects.empty
+
+
+def test_an_inverted_region_is_not_accepted(inspect):
+    scan = image(rod() * (1 - ball((0, 0, 0), 10)))
+    assert outcome(inspect(scan, region=RADIUS < 27), max_length_mm=5) == "reject"
+    verdict = AcceptanceRules(max_length_mm=5).judge(inspect(scan, region=RADIUS > 27))
+    assert verdict.outcome == "review"
+    assert "inverted" in " ".join(verdict.reasons)

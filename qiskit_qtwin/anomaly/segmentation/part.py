@@ -28,6 +28,7 @@ class Part:
         rim: The rim's width at the part's surface, in voxels.
         uninspected: In each cell of 4³, the voxels that are all rim, or are hidden by NaN.
         excluded_share: The share of the part that is outside the user's region.
+        may_be_air: Whether only the region says that the darkest of several phases is a material.
         enclosed_bodies: A voxel of each body of one material that another encloses.
     """
 
@@ -42,6 +43,7 @@ class Part:
     rim: float
     uninspected: np.ndarray
     excluded_share: float
+    may_be_air: bool
     enclosed_bodies: np.ndarray
 
     @property

@@ -179,5 +179,6 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         rim=rim,
         uninspected=uninspected,
         excluded_share=1 - body.count() / whole.count(),
+        may_be_air=len(levels.materials) > 1 and not (levels.shows_air or survey.has_darker),
         enclosed_bodies=enclosed_bodies(zones, body, voids | doubtful, rim),
     )
