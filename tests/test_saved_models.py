@@ -11,7 +11,7 @@ from qiskit_qtwin.twin import QMLPRegressor
 MODELS = Path(__file__).parent / "models"
 
 
-@pytest.mark.parametrize("name", ["twin-default-1", "twin-poly_spd_hs-1"])
+@pytest.mark.parametrize("name", ["twin-default-1", "twin-poly_spd_hs-1", "twin-default-2"])
 def test_twins(name):
     twin, saved = QMLPRegressor.load(MODELS / f"{name}.qtwin"), np.load(MODELS / f"{name}.npz")
     assessed = twin.assess(saved["readings"], 0.9)
@@ -21,8 +21,9 @@ def test_twins(name):
     assert twin.mesh_.points.shape == (2, 3)
 
 
-def test_detector():
-    saved = np.load(MODELS / "scan-1.npz")
-    found = AnomalyDetector.load(MODELS / "scan-1.qtwin").inspect(saved["volume"])
+@pytest.mark.parametrize("name", ["scan-1", "scan-2"])
+def test_detector(name):
+    saved = np.load(MODELS / f"{name}.npz")
+    found = AnomalyDetector.load(MODELS / f"{name}.qtwin").inspect(saved["volume"])
     np.testing.assert_allclose(found.probability, saved["probability"], atol=0.02)
     np.testing.assert_array_equal(found.flagged, saved["flagged"])
