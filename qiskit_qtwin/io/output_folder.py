@@ -5,7 +5,6 @@ drafts of a run. Listing the drafts in ``ready.json`` commits a run: if it is ki
 next one finishes the moves before it does anything else.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,14 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .outputs import AnyPath, atomic_path, check_outputs, flush_to_disk, sole_writer
+from .outputs import AnyPath, atomic_path, check_outputs, file_checksum, flush_to_disk, sole_writer
 
 _RECORDS, _DRAFTS, _READY, _WRITTEN = ".qtwin", "drafts", "ready.json", "written.json"
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_checksums(path: Path) -> dict[str, str]:
@@ -38,7 +32,9 @@ def _check_replaceable(folder: Path, names: Iterable[str]) -> None:
     written = _read_checksums(folder / _RECORDS / _WRITTEN)
     for name in names:
         path = folder / name
-        if os.path.lexists(path) and not (path.is_file() and _checksum(path) == written.get(name)):
+        if os.path.lexists(path) and not (
+            path.is_file() and file_checksum(path) == written.get(name)
+        ):
             raise FileExistsError(
                 f"{path} was not written by qtwin, or has been changed since. "
                 "Move it away, or choose another folder."
@@ -103,5 +99,5 @@ def output_folder(
             raise
         for name in names:
             flush_to_disk(drafts / name)
-        _write_checksums(records / _READY, {name: _checksum(drafts / name) for name in names})
+        _write_checksums(records / _READY, {name: file_checksum(drafts / name) for name in names})
         _finish_committed_run(folder)

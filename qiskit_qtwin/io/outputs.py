@@ -4,6 +4,7 @@ A file that the user names as an output may be replaced, unless it is also an in
 output. A file whose name we choose is replaced only if we wrote it; see ``output_folder``.
 """
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -69,6 +70,12 @@ def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | 
     for first, second in combinations(written, 2):
         if _same_file(first, second):
             raise ValueError(f"Two outputs would go to {second}; give each its own name.")
+
+
+def file_checksum(path: Path) -> str:
+    """Return the SHA-256 by which a file is later known to be as we wrote it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def flush_to_disk(path: Path) -> None:

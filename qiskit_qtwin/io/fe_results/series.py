@@ -5,7 +5,6 @@ new folder, so the old series stays whole until its index is replaced. The folde
 of each file that we wrote, and only those files are ever deleted.
 """
 
-import hashlib
 import re
 import secrets
 import shutil
@@ -19,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...extras import need
-from ..outputs import atomic_path, check_writable
+from ..outputs import atomic_path, check_writable, file_checksum
 from .cell_kinds import corner_count, vtk_number
 from .mesh import Mesh, as_linear
 
@@ -48,11 +47,6 @@ def _grid(mesh: Mesh) -> "UnstructuredGrid":
     )
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _steps_folder(index: Path) -> Path | None:
     """The folder that an index of ours points to."""
     with suppress(OSError), index.open("rb") as file:
@@ -70,7 +64,7 @@ def _delete_our_steps(folder: Path) -> None:
         with (folder / _CHECKSUMS).open("rb") as checksums:
             for step, checksum in enumerate(checksums):
                 file = folder / f"{step}.vtu"
-                if file.is_file() and _checksum(file).encode() == checksum.strip():
+                if file.is_file() and file_checksum(file).encode() == checksum.strip():
                     file.unlink()
         (folder / _CHECKSUMS).unlink()
         folder.rmdir()
@@ -113,7 +107,7 @@ class SeriesWriter:
                 writer.SetFileName(str(file))
                 if not writer.Write() or writer.GetErrorCode():
                     raise OSError(f"Cannot write {file}; the disk may be full.")
-                checksums.write(f"{_checksum(file)}\n")
+                checksums.write(f"{file_checksum(file)}\n")
                 self._times.append(time)
 
     def write_index(self, path: Path) -> None:
