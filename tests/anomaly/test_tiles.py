@@ -58,7 +58,9 @@ def assert_same(found, expected):
 def test_tiles_give_the_result_of_one_pass(detector, scan, expected, monkeypatch, batch):
     monkeypatch.setattr(tiles, "SIDE", 16)
     monkeypatch.setattr(collector, "BATCH_VOXELS", batch)
-    assert_same(detector.inspect(scan), expected)
+    assert_same(tiled := detector.inspect(scan), expected)
+    # Scores in memory are not rounded to 8 bits, as those in a folder are.
+    np.testing.assert_allclose(tiled.voxel_scores, expected.voxel_scores, atol=1e-4)
 
 
 def test_slabs_change_nothing(detector, scan, expected, monkeypatch):

@@ -46,6 +46,7 @@ def test_inspect_here_and_on_a_scheduler(qtwin, detector, scans):
         pd.read_csv("there/defects.csv", index_col="defect"), table, rtol=1e-3
     )
     assert "Would run on fake_fez" in qtwin(f"{line} planned --backend fake_fez --dry-run")
+    assert "8 qubits" in qtwin(f"{line} planned --backend fake_fez --dry-run --fraction 0.001")
     assert not Path("planned").exists()
 
 

@@ -220,14 +220,14 @@ def test_the_block_leaves_no_trace():
 
 
 def test_a_twin_fitted_for_noise_beats_ridge_on_a_fake_device(bridge):
-    fitted, sensors = (bridge.sensors[:800], bridge.fields[:800]), bridge.sensors[860:]
+    fitted, sensors = (bridge.sensors[:800], bridge.fields[:800]), bridge.sensors[800:]
     twin = make_pipeline(QMLPRegressor(circuit_noise=0.3, max_epochs=200, random_state=0)).fit(
         *fitted
     )
-    with run_on(twin, FakeFez(), 1000, seed=0) as run:
-        error = nrmse(bridge.fields[860:], twin.predict(sensors))
-    assert run.shots == 42 * 1000
-    assert error < nrmse(bridge.fields[860:], RidgePOD().fit(*fitted).predict(sensors)) / 2
+    with run_on(twin, FakeBrisbane(), 1000, seed=0) as run:
+        error = nrmse(bridge.fields[800:], twin.predict(sensors))
+    assert run.shots == 102 * 1000
+    assert error < nrmse(bridge.fields[800:], RidgePOD().fit(*fitted).predict(sensors)) / 2
 
 
 @pytest.mark.parametrize(
