@@ -146,7 +146,8 @@ def test_calls_can_be_checked_together():
 @pytest.mark.parametrize("measure", ["rows", "matrix"])
 def test_calling_forward_past_the_budget_submits_nothing(measure):
     model = torch.nn.Sequential(circuit_layer(), nn.OrthoLinear(2, 2), circuit_layer())
-    inputs, options = torch.randn(3, 2), {"shots": 400, "measure": measure}
+    # Seeded, since two rows that happen to measure alike share a circuit, and cost less.
+    inputs, options = torch.randn(3, 2), {"shots": 400, "measure": measure, "seed": 0}
     with run_on(model, "aer", dry_run=True, **options) as plan:
         model(inputs)
     seconds = plan.cost.qpu_seconds
