@@ -53,7 +53,7 @@ def twin(
     from ..datasets import load_bridge
     from ..io.outputs import atomic_path
     from ..io.tables import write_table
-    from ..twin.comparison import compare_models, split_cases
+    from ..twin.analysis.comparison import compare_models, split_cases
     from ..twin.plots import plot_field
 
     if live:

@@ -24,7 +24,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..twin.monitor import Batch, Monitor
+    from ..twin.live.monitor import Batch, Monitor
 
 Log = Annotated[Path, Argument(help="The text file that the logger appends to.")]
 Threshold = Annotated[
@@ -49,7 +49,7 @@ def _monitor(
     from ..io.outputs import check_outputs
     from ..io.tables.results_file import files_beside
     from ..twin import QMLPRegressor
-    from ..twin.monitor import Monitor
+    from ..twin.live.monitor import Monitor
 
     if output:
         check_outputs([output, *files_beside(output)], [model, log, baseline])
@@ -84,7 +84,7 @@ def _to_the_end(monitor: "Monitor") -> Iterator["Batch"]:
 
 def _report(batches: Iterable["Batch"], also: Callable[["Batch"], None] | None = None) -> None:
     """Print each odd line and each change of condition."""
-    from ..twin.summary import NORMAL, condition
+    from ..twin.live.summary import NORMAL, condition
 
     before: tuple[str, ...] = NORMAL
     for batch in batches:
@@ -105,7 +105,7 @@ def _report(batches: Iterable["Batch"], also: Callable[["Batch"], None] | None =
 
 def serve_monitor(monitor: "Monitor", host: str, port: int) -> None:
     """Run the page in a thread and the monitor here, so that an error of either ends both."""
-    from ..twin.server import Recent, create_app
+    from ..twin.live.server import Recent, create_app
 
     uvicorn, recent = need("uvicorn", "web"), Recent()
     server = uvicorn.Server(uvicorn.Config(create_app(monitor, recent, host), log_level="warning"))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from ..twin.comparison import Score
+    from ..twin.analysis.comparison import Score
 
 
 def columns_line(kind: str, names: Sequence[object]) -> str:

@@ -123,8 +123,8 @@ def place(
 ) -> None:
     """Rank sensor positions, and score the choice against random ones on held-out cases."""
     from ..io.cases import load_cases, load_fields
-    from ..twin.comparison import FEWEST_TO_SPLIT, split_cases
-    from ..twin.placement import errors_beside_random, rank_sensors
+    from ..twin.analysis.comparison import FEWEST_TO_SPLIT, split_cases
+    from ..twin.analysis.placement import errors_beside_random, rank_sensors
 
     codes = listed_numbers(fault_codes)
     if candidates:
@@ -170,7 +170,7 @@ def compare(
 ) -> None:
     """Score the default beside its ablations, ridge regression and the paper's six models."""
     from ..io.cases import load_cases
-    from ..twin.comparison import MODELS, compare_models, split_cases
+    from ..twin.analysis.comparison import MODELS, compare_models, split_cases
 
     load = partial(
         load_cases,

@@ -1,14 +1,14 @@
 """The digital twin: a few sensor readings in, a structure's whole field out."""
 
-from .baselines import RidgePOD
-from .clustering import ClusterAnalysis, analyse_clusters
-from .comparison import compare_models
-from .metrics import error_metrics, nrmse
-from .monitor import Monitor
-from .placement import rank_sensors
-from .presets import PRESETS
+from .analysis.baselines import RidgePOD
+from .analysis.clustering import ClusterAnalysis, analyse_clusters
+from .analysis.comparison import compare_models
+from .analysis.metrics import error_metrics, nrmse
+from .analysis.placement import rank_sensors
+from .live.monitor import Monitor
+from .model.presets import PRESETS
 from .regressor import DeadChannelWarning, QMLPRegressor
-from .trust import Assessment
+from .uncertainty.trust import Assessment
 from .wild_values import WildValueWarning
 
 __all__ = [

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..nn.progress import Stages
-from .bayesian_spread import fit_log_std
-from .fitting import Cases, Recipe, best_form, fit_network, validation_rows
-from .networks import Architecture
-from .reduction import centre_and_gain, pod_modes, ridge
-from .stand_ins import StandIns
-from .surrogate import Surrogate
-from .trust import Trust
+from .model.fitting import Cases, Recipe, best_form, fit_network, validation_rows
+from .model.networks import Architecture
+from .model.reduction import centre_and_gain, pod_modes, ridge
+from .model.surrogate import Surrogate
+from .uncertainty.bayesian_spread import fit_log_std
+from .uncertainty.imputers import StandIns
+from .uncertainty.trust import Trust
 
 _MOST_CALIBRATION_CASES = 2048
 _MOST_STAND_INS = 16

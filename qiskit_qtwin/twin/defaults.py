@@ -7,10 +7,10 @@ from typing import Any
 from sklearn.utils import check_random_state
 
 from ..nn.devices import usable_device
-from .fitting import Cases, Recipe
-from .networks import Architecture
-from .presets import PRESETS
-from .reduction import rows_per_case
+from .model.fitting import Cases, Recipe
+from .model.networks import Architecture
+from .model.presets import PRESETS
+from .model.reduction import rows_per_case
 
 
 def architecture_of(options: Any, channels: int) -> Architecture:

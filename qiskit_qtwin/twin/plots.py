@@ -5,7 +5,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from .clustering import ClusterAnalysis
+from .analysis.clustering import ClusterAnalysis
 
 _OBLIQUE = np.array([[1, 0], [0.35, 0.3], [0, 1]])
 

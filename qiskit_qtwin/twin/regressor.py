@@ -21,10 +21,10 @@ from ..nn.engine import CircuitEstimator, whole_call
 from ..nn.progress import progress_bars
 from .assembly import fit_twin
 from .defaults import architecture_of, recipe_of
-from .presets import PRESETS
+from .model.presets import PRESETS
+from .model.surrogate import Surrogate
 from .storage import load_twin, save_twin
-from .surrogate import Surrogate
-from .trust import Assessment, Trust
+from .uncertainty.trust import Assessment, Trust
 from .validation import readings, rows_without_wild_values, training_data
 
 _COUNT = Interval(Integral, 1, None, closed="left")

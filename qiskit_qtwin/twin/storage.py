@@ -10,10 +10,10 @@ import torch
 from ..io.fe_results.mesh import Mesh
 from ..io.model_file import open_model, save_model, saved_options
 from ..nn.training import seeded
-from .networks import Architecture
-from .stand_ins import StandIns
-from .surrogate import Surrogate
-from .trust import Trust
+from .model.networks import Architecture
+from .model.surrogate import Surrogate
+from .uncertainty.imputers import StandIns
+from .uncertainty.trust import Trust
 
 Arrays = dict[str, np.ndarray]
 _SURROGATE = ("mean", "gain", "offset", "decoder")

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ..io.cases import CaseSet
-from .reduction import centre_and_gain
+from .model.reduction import centre_and_gain
 
 # A wild value is this many times as far out as the farthest of the others. Of 20 Gaussian values,
 # the largest is that far from the next about once in a million.

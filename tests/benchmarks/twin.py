@@ -31,7 +31,7 @@ from qiskit_qtwin.twin import (
     compare_models,
     nrmse,
 )
-from qiskit_qtwin.twin.comparison import MODELS, split_cases
+from qiskit_qtwin.twin.analysis.comparison import MODELS, split_cases
 from qiskit_qtwin.twin.plots import plot_clusters
 from tests.benchmarks.timing import print_header, print_row, race
 

@@ -12,7 +12,7 @@ from matplotlib.image import imread
 
 from qiskit_qtwin.io.fe_results import read_fe_results
 from qiskit_qtwin.twin import QMLPRegressor, nrmse
-from qiskit_qtwin.twin.comparison import MODELS
+from qiskit_qtwin.twin.analysis.comparison import MODELS
 
 
 @pytest.fixture

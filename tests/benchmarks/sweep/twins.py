@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 
 from qiskit_qtwin import twin
 from qiskit_qtwin.datasets import bridge_response, load_bridge
-from qiskit_qtwin.twin.server import Recent, create_app
+from qiskit_qtwin.twin.live.server import Recent, create_app
 from qiskit_qtwin.twin.wild_values import find_wild_values
 from tests.benchmarks.sweep.cases import case
 from tests.benchmarks.sweep.maths import normal

@@ -10,18 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..io.outputs import check_outputs
-from ..io.tables import Table
-from ..io.tables.columns import label_kind
-from ..io.tables.log_follower import LogFollower, News, Position
-from ..io.tables.picking import listing
-from ..io.tables.results_file import Meaning, ResultsFile, files_beside
-from ..io.units import is_stated
-from .channel_reader import ChannelReader
-from .export import rows_at_once
-from .regressor import QMLPRegressor
+from ...io.outputs import check_outputs
+from ...io.tables import Table
+from ...io.tables.columns import label_kind
+from ...io.tables.log_follower import LogFollower, News, Position
+from ...io.tables.picking import listing
+from ...io.tables.results_file import Meaning, ResultsFile, files_beside
+from ...io.units import is_stated
+from ..channel_reader import ChannelReader
+from ..export import rows_at_once
+from ..regressor import QMLPRegressor
+from ..uncertainty.trust import Assessment
 from .summary import summarise
-from .trust import Assessment
 
 COLUMNS = [
     "line",

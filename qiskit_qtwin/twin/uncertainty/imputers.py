@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .surrogate import Surrogate
+from ..model.surrogate import Surrogate
 
 
 @dataclass(eq=False)

@@ -10,10 +10,10 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import davies_bouldin_score, r2_score, silhouette_score
 from sklearn.model_selection import train_test_split
 
+from ..model.reduction import centre_and_gain
+from ..regressor import QMLPRegressor
+from ..validation import training_data
 from .metrics import nrmse
-from .reduction import centre_and_gain
-from .regressor import QMLPRegressor
-from .validation import training_data
 
 
 @dataclass(frozen=True, eq=False)

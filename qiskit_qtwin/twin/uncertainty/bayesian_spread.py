@@ -5,10 +5,10 @@ import copy
 import numpy as np
 import torch
 
-from ..nn import bayesian
-from ..nn.training import minibatches, seeded, train
-from .fitting import Cases
-from .networks import Network
+from ...nn import bayesian
+from ...nn.training import minibatches, seeded, train
+from ..model.fitting import Cases
+from ..model.networks import Network
 
 _STEPS = 600
 _DRAWS = 16

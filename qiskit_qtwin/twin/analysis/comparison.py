@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..io.cases.annotated import in_units, stated_units
+from ...io.cases.annotated import in_units, stated_units
+from ..model.fitting import held_out_rows
+from ..model.networks import SizeError
+from ..model.presets import PRESETS
+from ..regressor import QMLPRegressor
+from ..validation import check_same_rows, readings, rows_without_wild_values
 from .baselines import RidgePOD
-from .fitting import held_out_rows
 from .metrics import error_metrics
-from .networks import SizeError
-from .presets import PRESETS
-from .regressor import QMLPRegressor
-from .validation import check_same_rows, readings, rows_without_wild_values
 
 # A fifth of these is two cases, the fewest that an NRMSE can be taken on.
 FEWEST_TO_SPLIT = 10

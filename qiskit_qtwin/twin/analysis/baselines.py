@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
-from .reduction import centre_and_gain, ridge
-from .validation import readings, training_data
+from ..model.reduction import centre_and_gain, ridge
+from ..validation import readings, training_data
 
 
 class RidgePOD(MultiOutputMixin, RegressorMixin, BaseEstimator):

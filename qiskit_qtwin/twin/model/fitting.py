@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..nn import QuantumLayer
-from ..nn.engine import KERNELS, Engine
-from ..nn.progress import Stages
-from ..nn.soap import Soap
-from ..nn.training import History, Progress, minibatches, one_thread, seeded, train
+from ...nn import QuantumLayer
+from ...nn.engine import KERNELS, Engine
+from ...nn.progress import Stages
+from ...nn.soap import Soap
+from ...nn.training import History, Progress, minibatches, one_thread, seeded, train
 from .networks import Architecture, Network
 
 # The forms of the default that a short trial chooses among: (polar, whiten, activation).

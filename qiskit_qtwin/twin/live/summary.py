@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .regressor import QMLPRegressor
-from .trust import Assessment
+from ..regressor import QMLPRegressor
+from ..uncertainty.trust import Assessment
 
 NORMAL = ("ok", "", "", "")
 

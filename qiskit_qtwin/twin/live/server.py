@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from ..extras import need
-from ..io.tables.cells import clear_fault_codes
+from ...extras import need
+from ...io.tables.cells import clear_fault_codes
 from .monitor import Batch, Monitor
 from .summary import NORMAL, condition, summarise
 
@@ -131,7 +131,7 @@ def create_app(monitor: Monitor, recent: Recent, host: str = "127.0.0.1") -> Any
         Route("/api/latest", lambda _: answer(recent.snapshot())),
         Route("/api/predict", predict, methods=["POST"]),
         Route("/plotly.min.js", lambda _: FileResponse(plotly)),
-        Mount("/", StaticFiles(packages=[("qiskit_qtwin.twin", "web")], html=True)),
+        Mount("/", StaticFiles(packages=[("qiskit_qtwin.twin.live", "web")], html=True)),
     ]
     # Otherwise any web site could read a loopback server, by pointing its own name at it.
     hosts = LOOPBACK if host in LOOPBACK else ["*"]

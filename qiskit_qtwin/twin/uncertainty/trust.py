@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..model.reduction import whitening
+from ..model.surrogate import Surrogate
 from .bayesian_spread import posterior_spread
+from .imputers import StandIns
 from .intervals import conformal_rank, conformal_widths, difficulty_by_neighbours
-from .reduction import whitening
-from .stand_ins import StandIns
-from .surrogate import Surrogate
 
 # A reading is unusual past this quantile of the calibration cases, times this margin.
 _USUAL, _MARGIN = 0.995, 1.25

@@ -12,10 +12,10 @@ import torch
 from qiskit import QuantumCircuit
 from torch import Tensor, nn
 
-from ..circuit import hilbert_schmidt_feature_map, ring_ansatz, spd_feature_map
-from ..linalg import hilbert_schmidt_angles, polynomial_features, top_eigenvectors
-from ..nn import QuantumLayer
-from ..qnn import z_observables
+from ...circuit import hilbert_schmidt_feature_map, ring_ansatz, spd_feature_map
+from ...linalg import hilbert_schmidt_angles, polynomial_features, top_eigenvectors
+from ...nn import QuantumLayer
+from ...qnn import z_observables
 from .reduction import whitening
 
 MAX_QUBITS = 20

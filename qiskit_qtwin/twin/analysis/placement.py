@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..model.reduction import pod_modes
+from ..validation import check_same_rows
 from .baselines import RidgePOD
 from .metrics import nrmse
-from .reduction import pod_modes
-from .validation import check_same_rows
 
 
 def rank_sensors(

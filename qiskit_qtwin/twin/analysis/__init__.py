@@ -1,0 +1,1 @@
+"""Judging a twin: metrics, baselines, comparisons, clusters and sensor placement."""

@@ -1,0 +1,1 @@
+"""Following readings as they arrive: results, alarms and the web page."""
