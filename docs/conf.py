@@ -5,14 +5,23 @@ import subprocess
 import sys
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent))
+
 project = "qiskit-qtwin"
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "qiskit_sphinx_theme"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "qiskit_sphinx_theme",
+    "mathml",
+]
+html_math_renderer = "mathml"
 html_theme = "qiskit-ecosystem"
 html_title = project
 html_show_copyright = False
 exclude_patterns = ["_build", "jupyter_execute", "_generated/*.md"]
 myst_enable_extensions = ["dollarmath"]
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 nb_execution_mode = "off"  # The notebooks keep their outputs, and the tests run them.
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
