@@ -1,10 +1,17 @@
 """Timing that is fair on a busy machine: contenders take turns, and each keeps its best median."""
 
+import resource
 import statistics
 import time
 
 
-def race(contenders, seconds=0.25, rounds=3, patience=5):
+def cpu_seconds():
+    """The processor time of this process and its finished children, whatever else is running."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def race(contenders, seconds=0.25, rounds=3, patience=5, clock=time.perf_counter):
     """Milliseconds per call for each named function, after one call to warm it up.
 
     One that takes over ``patience`` seconds gets a single round.
@@ -17,11 +24,12 @@ def race(contenders, seconds=0.25, rounds=3, patience=5):
         for name, function in contenders.items():
             if round_ and best[name] > 1e3 * patience:
                 continue
-            times, deadline = [], time.perf_counter() + seconds
-            while not times or time.perf_counter() < deadline:
-                start = time.perf_counter()
+            times = []
+            deadline = clock() + seconds
+            while not times or clock() < deadline:
+                start = clock()
                 function()
-                times.append(time.perf_counter() - start)
+                times.append(clock() - start)
             best[name] = min(best[name], 1e3 * statistics.median(times))
     return best
 

@@ -10,10 +10,14 @@ import sys
 
 import torch
 
-from tests.benchmarks.sweep.cases import CASES, GROUPS, print_cases
+from tests.benchmarks.sweep.cases import CASES, GROUPS, measure_case, print_results, print_summary
 
 torch.set_num_threads(1)
+results = {}
 for group, _, word in (name.partition(":") for name in sys.argv[1:] or GROUPS):
     module = importlib.import_module(f"{__package__}.{group}")
-    print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')}")
-    print_cases(case for case in CASES[group] if word in case.title)
+    title = module.__doc__.splitlines()[0].rstrip(".")
+    print(f"\n## {title}")
+    cases = [case for case in CASES[group] if word in case.title]
+    results.setdefault(title, []).extend(print_results(map(measure_case, cases)))
+print_summary(results)

@@ -3,13 +3,14 @@
 import ctypes
 import gc
 import re
+import statistics
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks.timing import print_header, print_row, race
+from tests.benchmarks.timing import cpu_seconds, print_header, print_row, race
 
 
 class Case(NamedTuple):
@@ -54,7 +55,8 @@ def _measure(build, size):
         if isinstance(built, float):
             return built, None, None
         ours, peer = built if isinstance(built, tuple) else (built, None)
-        times = race({"ours": ours} | ({"peer": peer} if peer else {}), seconds=0.03, patience=1)
+        contenders = {"ours": ours} | ({"peer": peer} if peer else {})
+        times = race(contenders, seconds=0.03, patience=1, clock=cpu_seconds)
         ratio = times["peer"] / times["ours"] if peer else None
         return times["ours"], round(max(peak_memory(ours), 0)), ratio
 
@@ -66,9 +68,49 @@ def _joined(values):
     )
 
 
-def print_cases(cases):
+class Result(NamedTuple):
+    """A case's figures, one for each size. A ratio is the peer's time over ours, or None."""
+
+    case: Case
+    milliseconds: tuple
+    megabytes: tuple
+    ratios: tuple
+
+    @property
+    def compared(self):
+        return [ratio for ratio in self.ratios if ratio]
+
+
+def measure_case(case):
+    milliseconds, megabytes, ratios = zip(
+        *(_measure(case.build, size) for size in case.sizes), strict=True
+    )
+    return Result(case, milliseconds, megabytes, ratios)
+
+
+def print_results(results):
+    """Print each result as it comes, and return them all."""
     print_header("What, by size", "Sizes", "ms", "Peak MB", "Peer", "Peer ÷ ours")
-    for title, sizes, peer, build in cases:
-        times, memory, ratios = zip(*(_measure(build, size) for size in sizes), strict=True)
-        columns = map(_joined, (sizes, times, memory))
-        print_row(title, *columns, peer, _joined(ratios) if peer else "")
+    printed = []
+    for result in results:
+        case = result.case
+        columns = map(_joined, (case.sizes, result.milliseconds, result.megabytes))
+        print_row(case.title, *columns, case.peer, _joined(result.ratios) if case.peer else "")
+        printed.append(result)
+    return printed
+
+
+def print_summary(results_by_group):
+    """Print what the manual publishes: counts for each group, and the cases where we are behind."""
+    print("\n## Summary")
+    print_header("Group", "Cases", "With a peer", "Ahead at every size", "Median peer ÷ ours")
+    behind = []
+    for group, results in results_by_group.items():
+        raced = [result for result in results if result.compared]
+        lost = [result for result in raced if min(result.compared) < 1]
+        ratios = [ratio for result in raced for ratio in result.compared]
+        median = _joined([statistics.median(ratios) if ratios else None])
+        print_row(group, len(results), len(raced), len(raced) - len(lost), median)
+        behind += lost
+    print("\n## Where we are behind")
+    print_results(behind)
