@@ -3,18 +3,17 @@
 import copy
 import uuid
 from dataclasses import asdict, replace
-from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from .. import option_rules as rules
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
 from ..io.volumes import align_mask, open_volume
 from ..io.volumes.volume import Geometry, check_volume
@@ -44,7 +43,17 @@ _ADAPTING_STEPS = 1500
 # One part in this many is held out. Without masks, only those parts set the level of a call.
 _HELD_OUT_WITH_MASKS = 6
 _HELD_OUT_WITHOUT = 3
-_COUNT = Interval(Integral, 1, None, closed="left")
+_OPTION_RULES = {
+    "architecture": rules.one_of(ARCHITECTURES),
+    "method": rules.one_of(METHODS),
+    "start": rules.one_of(["auto", "pretrained", "random"]),
+    "steps": rules.COUNT | rules.NONE,
+    "samples": rules.COUNT,
+    "false_alarm_rate": rules.number(above=0, at_most=0.5) | rules.NONE,
+    "device": rules.instance_of((str, torch.device), "a torch device or its name"),
+    "verbose": rules.VERBOSE,
+    "random_state": rules.RANDOM_STATE,
+}
 
 
 def _one_volume(given: Any, what: str) -> Any:
@@ -95,18 +104,6 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     backend_qubits = 8
     """Row by row, ``run_on`` sends the layers up to this width; as matrices, it sends all."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "architecture": [StrOptions(set(ARCHITECTURES))],
-        "method": [StrOptions(set(METHODS))],
-        "start": [StrOptions({"auto", "pretrained", "random"})],
-        "steps": [_COUNT, None],
-        "samples": [_COUNT],
-        "false_alarm_rate": [Interval(Real, 0, 0.5, closed="right"), None],
-        "device": [str, torch.device],
-        "verbose": ["verbose"],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         architecture: str = "qcnn",
@@ -151,7 +148,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         Raises:
             ValueError: If a scan is constant or not 3D, or a mask does not fit its scan.
         """
-        self._validate_params()
+        rules.check_options(self, _OPTION_RULES)
         device = usable_device(self.device)
         scans = _volumes(volumes, "scan")
         marks = [None] * len(scans) if masks is None else _volumes(masks, "mask")
