@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .service import BudgetError, JobError
+from .errors import BudgetError, JobError
 
 if TYPE_CHECKING:
     from .nn.run import run_on

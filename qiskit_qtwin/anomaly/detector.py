@@ -17,9 +17,9 @@ from .. import option_rules as rules
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
 from ..io.volumes import align_mask, open_volume
 from ..io.volumes.volume import Geometry, check_volume
-from ..nn.connector import CircuitLayer, circuit_layers
 from ..nn.devices import usable_device
-from ..nn.engine import CircuitEstimator, whole_call
+from ..nn.engines.base import CircuitEstimator, whole_call
+from ..nn.layers.circuit_layer import CircuitLayer, circuit_layers
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
 from .calibration import Calibration

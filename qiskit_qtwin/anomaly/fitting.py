@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from ..nn import Posterior, bayesian
-from ..nn.connector import is_intercepted
 from ..nn.devices import device_of
-from ..nn.normed import as_matrices, measure_norms
+from ..nn.layers.circuit_layer import is_intercepted
+from ..nn.layers.normed import as_matrices, measure_norms
 from ..nn.progress import Stages
 from ..nn.soap import Soap
 from ..nn.training import Progress, train

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from ..nn import OrthoConv3D, OrthoConvTranspose3D, OrthoLinear
-from ..nn.connector import is_intercepted
-from ..nn.normed import NormedConv
+from ..nn.layers.circuit_layer import is_intercepted
+from ..nn.layers.normed import NormedConv
 from .blocks import BLOCK
 
 ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")

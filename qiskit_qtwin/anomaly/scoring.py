@@ -13,8 +13,8 @@ from scipy import ndimage
 from torch import Tensor
 
 from ..nn import Posterior
-from ..nn.connector import is_intercepted
 from ..nn.devices import device_of
+from ..nn.layers.circuit_layer import is_intercepted
 from ..nn.training import seeded
 from .blocks import Box, by_block, pad_to_blocks
 from .calibration import Calibration

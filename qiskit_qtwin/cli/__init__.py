@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from ..errors import JobError
 from ..extras import MissingExtra
-from ..service import JobError
 from . import demo, scan, twin
 
 app = typer.Typer(

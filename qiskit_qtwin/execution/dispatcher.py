@@ -8,14 +8,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .amplitudes import SampledAmplitudes
-from .budget import Cost
-from .circuits import SampledCircuit
-from .estimated import EstimatedCircuit
-from .estimator_mode import EstimatorMode
-from .executor import Executor
-from .journal import digest
-from .pins import StalePlacement
+from .circuit_layers.estimated import EstimatedCircuit
+from .circuit_layers.sampled import SampledCircuit
+from .jobs.budget import Cost
+from .jobs.estimator_mode import EstimatorMode
+from .jobs.executor import Executor
+from .jobs.journal import digest
+from .jobs.pins import StalePlacement
+from .orthogonal_layers.amplitudes import SampledAmplitudes
 from .tasks import Request, Settings, Task
 
 TaskOf = Callable[[Any], Task]

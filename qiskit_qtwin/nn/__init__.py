@@ -1,7 +1,6 @@
 """Torch layers, each a ``TorchConnector`` over a real circuit, and posteriors over them."""
 
-from .bayesian import METHODS, bayesian
-from .convolution import (
+from .layers.convolution import (
     OrthoConv1D,
     OrthoConv2D,
     OrthoConv3D,
@@ -9,10 +8,11 @@ from .convolution import (
     OrthoConvTranspose2D,
     OrthoConvTranspose3D,
 )
-from .encodings import AmplitudeEncoding, HilbertSchmidtEncoding
-from .orthogonal import HammingLinear, OrthoLinear
-from .posterior import Posterior, Prediction, gaussian_nll
-from .quantum_layer import QuantumLayer
+from .layers.encodings import AmplitudeEncoding, HilbertSchmidtEncoding
+from .layers.orthogonal import HammingLinear, OrthoLinear
+from .layers.quantum_layer import QuantumLayer
+from .posteriors.base import Posterior, Prediction, gaussian_nll
+from .posteriors.methods import METHODS, bayesian
 
 __all__ = [
     "METHODS",

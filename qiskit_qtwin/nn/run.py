@@ -11,17 +11,17 @@ import numpy as np
 from platformdirs import user_data_path
 from qiskit.primitives import BaseEstimatorV2
 
-from ..execution.budget import Cost
 from ..execution.dispatcher import Dispatcher
-from ..execution.estimator_mode import EstimatorMode
-from ..execution.executor import Executor
-from ..execution.journal import Journal
-from ..execution.modes import Mode
+from ..execution.jobs.budget import Cost
+from ..execution.jobs.estimator_mode import EstimatorMode
+from ..execution.jobs.executor import Executor
+from ..execution.jobs.journal import Journal
+from ..execution.jobs.modes import Mode
 from ..execution.tasks import GRADIENTS, Settings
 from ..transpiler.isa import device_target
-from .block import Block
-from .noise import trained_mitigation
-from .swapping import check_none_escaped, circuit_holders, layers_of, swap_engines
+from .dispatch.block import Block
+from .dispatch.swapping import check_none_escaped, circuit_holders, layers_of, swap_engines
+from .engines.noisy import trained_mitigation
 
 DEFAULT_BUDGET = 600.0
 _MEASURES = ("rows", "matrix")

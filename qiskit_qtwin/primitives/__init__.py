@@ -3,8 +3,8 @@
 from .compiled_estimator import CompiledEstimator
 from .compiled_sampler import CompiledSampler
 from .post_selection import UnaryPostSelectionSampler, post_select, unary_probabilities
-from .readout import measure_readout
-from .simulator import SimulatorSampler
+from .readout_errors import measure_readout
+from .simulator_sampler import SimulatorSampler
 from .unary_sampler import UnarySampler
 
 __all__ = [

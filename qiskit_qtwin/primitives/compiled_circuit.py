@@ -16,10 +16,10 @@ from qiskit.circuit.library import (
 )
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
-from ..simulator.compiler import compile_circuit
-from ..simulator.evolution import with_exact_evolutions
+from ..simulator.compilation.compiler import compile_circuit
+from ..simulator.compilation.evolution import with_exact_evolutions
+from ..simulator.compilation.unitary_part import RAW_FEATURES, active_qubits, unitary_part
 from ..simulator.readouts import Executable, Expectations, Probabilities
-from ..simulator.unitary_part import RAW_FEATURES, active_qubits, unitary_part
 
 KEPT_CIRCUITS = 64
 """How many of the latest circuits stay compiled, for all primitives together."""

@@ -10,9 +10,9 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import PTM
 from qiskit.transpiler import QubitProperties, Target
 
-from ..simulator.channels import FIXED, Channel, fuse_channels
-from ..simulator.density import NoisyProgram, NoisySimulation
-from ..simulator.expressions import AngleCompiler
+from ..simulator.compilation.expressions import AngleCompiler
+from ..simulator.noisy.channels import FIXED, Channel, fuse_channels
+from ..simulator.noisy.density import NoisyProgram, NoisySimulation
 
 MAX_DENSITY_QUBITS = 13
 """Their 4ⁿ coefficients take 256 MiB, and two copies are alive at once."""

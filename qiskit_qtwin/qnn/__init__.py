@@ -1,6 +1,6 @@
 """Qiskit Machine Learning's networks, gradients and kernels, on the exact simulator."""
 
-from ..simulator.observables import z_observables
+from ..simulator.compilation.observables import z_observables
 from .gradients import CompiledEstimatorGradient, CompiledSamplerGradient
 from .kernels import FidelityKernel, HilbertSchmidtKernel
 from .orthogonal_qnn import OrthogonalQNN

@@ -15,12 +15,12 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 from ..circuit.feature_maps import amplitude_feature_map
 from ..primitives.compiled_estimator import CompiledEstimator
 from ..primitives.compiled_sampler import CompiledSampler
-from ..simulator.compiler import compile_circuit
-from ..simulator.evolution import with_exact_evolutions
-from ..simulator.observables import logical_qubits
+from ..simulator.compilation.compiler import compile_circuit
+from ..simulator.compilation.evolution import with_exact_evolutions
+from ..simulator.compilation.observables import logical_qubits
+from ..simulator.compilation.unitary_part import RAW_FEATURES, unitary_part
 from ..simulator.readouts import Executable, Readout, State
 from ..simulator.statevector import Simulation
-from ..simulator.unitary_part import RAW_FEATURES, unitary_part
 
 ReadoutName: TypeAlias = Literal["expectations", "probabilities", "state"]
 

@@ -24,8 +24,8 @@ from ..primitives.compiled_circuit import (
 )
 from ..primitives.compiled_estimator import CompiledEstimator
 from ..primitives.compiled_sampler import CompiledSampler
-from ..simulator.evolution import with_exact_evolutions
-from ..simulator.observables import logical_qubits
+from ..simulator.compilation.evolution import with_exact_evolutions
+from ..simulator.compilation.observables import logical_qubits
 from ..simulator.readouts import Executable
 from ..simulator.statevector import Simulation
 from .statevector_sampler_qnn import StatevectorSamplerQNN

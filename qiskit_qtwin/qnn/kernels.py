@@ -11,11 +11,11 @@ from qiskit_machine_learning.utils import algorithm_globals
 from scipy.linalg.blas import zherk
 
 from ..linalg import spd
-from ..simulator.compiler import compile_circuit
-from ..simulator.evolution import with_exact_evolutions
+from ..simulator.compilation.compiler import compile_circuit
+from ..simulator.compilation.evolution import with_exact_evolutions
+from ..simulator.compilation.unitary_part import active_qubits, unitary_part
 from ..simulator.readouts import Executable, State
 from ..simulator.statevector import Simulation
-from ..simulator.unitary_part import active_qubits, unitary_part
 
 # At most this many amplitudes (1 GiB) are held for each side; further states are computed again.
 _AMPLITUDES_AT_ONCE = 1 << 26

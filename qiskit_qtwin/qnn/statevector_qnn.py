@@ -8,7 +8,7 @@ from qiskit.circuit import Parameter, QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_machine_learning.neural_networks import EstimatorQNN
 
-from ..simulator.observables import Observables, logical_qubits, resolve_observables
+from ..simulator.compilation.observables import Observables, logical_qubits, resolve_observables
 from ..simulator.readouts import Expectations
 from .compiled_network import CompiledNetwork, circuit_as_run_by
 from .errors import check_convertible

@@ -11,7 +11,7 @@ from qiskit_machine_learning.neural_networks import SamplerQNN
 from qiskit_machine_learning.optionals import HAS_SPARSE
 from qiskit_machine_learning.primitives import QMLSampler
 
-from ..simulator.observables import logical_qubits
+from ..simulator.compilation.observables import logical_qubits
 from ..simulator.readouts import Probabilities
 from .compiled_network import CompiledNetwork, circuit_as_run_by
 from .errors import NetworkError, check_convertible

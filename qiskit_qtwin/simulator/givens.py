@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from ..linalg.layout import Layout
 from ..linalg.subspace import coupled_states, subspace_basis, subspace_dimension
 from ._cpu.givens_kernel import cosines_and_sines, sweep, sweep_in_parallel
-from ._cpu.simd import VECTOR_BYTES
 from ._cpu.threads import run_shares
+from ._cpu.vectors.simd import VECTOR_BYTES
 
 # A tile past this size falls out of the cache, so wider tiles no longer pay.
 _TILE_BYTES = 256 << 10

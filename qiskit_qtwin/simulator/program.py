@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._cpu.pauli import CliffordFrame
-from ._cpu.pauli_program import Rotation
+from ._cpu.planning.pauli_program import Rotation
+from ._cpu.planning.pauli_strings import CliffordFrame
 from ._cpu.tape import Tape
 
 

@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
-from ._cpu.packing import pack_expectations, pack_probabilities, pack_state
-from ._cpu.pauli_program import PauliProgram, Term
-from ._cpu.stages import Stage, plan_stages
+from ._cpu.planning.packing import pack_expectations, pack_probabilities, pack_state
+from ._cpu.planning.pauli_program import PauliProgram, Term
+from ._cpu.planning.stages import Stage, plan_stages
 from .errors import check_width
 from .program import Program
 

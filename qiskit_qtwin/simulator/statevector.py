@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ._cpu.simd import VECTOR_BYTES
 from ._cpu.statevector_kernel import sweep, sweep_in_parallel
 from ._cpu.threads import default_threads, run_shares
+from ._cpu.vectors.simd import VECTOR_BYTES
 from .loading import LoadedStates
 from .readouts import Executable
 from .wide_states import WideRun

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from ._cpu.pauli_program import EXPECTATIONS, STATE, SUMMED_PROBABILITIES
-from ._cpu.simd import VECTOR_BYTES
+from ._cpu.planning.pauli_program import EXPECTATIONS, STATE, SUMMED_PROBABILITIES
+from ._cpu.planning.stages import Stage
 from ._cpu.stage_kernel import read_part, run_stage
-from ._cpu.stages import Stage
 from ._cpu.tape import Tape, leaf_gradients, node_values
 from ._cpu.threads import call_together
+from ._cpu.vectors.simd import VECTOR_BYTES
 from .readouts import Executable
 
 # A block and its adjoint fit in the L2 cache of most processors.

@@ -12,7 +12,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from ..linalg import Layout
-from ..service import split_jobs
+from .job_limits import split_jobs
 from .signed import SignedMeasurement
 from .unary import UnaryTemplate
 

@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..io.cases import CaseSet
 from ..io.cases.annotated import stated_mesh, stated_units
 from ..io.fe_results import Mesh
-from ..nn.connector import CircuitLayer, circuit_layers
-from ..nn.engine import CircuitEstimator, whole_call
+from ..nn.engines.base import CircuitEstimator, whole_call
+from ..nn.layers.circuit_layer import CircuitLayer, circuit_layers
 from ..nn.progress import progress_bars
 from .assembly import fit_twin
 from .defaults import architecture_of, recipe_of

@@ -12,7 +12,7 @@ from qiskit_qtwin.anomaly import AnomalyDetector
 from qiskit_qtwin.anomaly.networks import DETAILED_NETWORK, NetworkConfig, build_network, compress
 from qiskit_qtwin.anomaly.pretraining import pretrain
 from qiskit_qtwin.nn import OrthoConv3D
-from qiskit_qtwin.nn.normed import NormedConv, as_matrices, measure_norms
+from qiskit_qtwin.nn.layers.normed import NormedConv, as_matrices, measure_norms
 from qiskit_qtwin.nn.training import seeded
 from tests.anomaly.rods import found_share, rod_scan
 

@@ -23,7 +23,7 @@ from qiskit_ibm_runtime.fake_provider.executor import run_quantum_program
 
 from qiskit_qtwin import nn, run_on
 from qiskit_qtwin.circuit import hilbert_schmidt_feature_map, ring_ansatz
-from qiskit_qtwin.execution.modes import backend_named
+from qiskit_qtwin.execution.jobs.modes import backend_named
 from qiskit_qtwin.primitives import SimulatorSampler
 from qiskit_qtwin.qnn import z_observables
 from tests.benchmarks.timing import print_header, print_row

@@ -17,7 +17,7 @@ from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 from qiskit_ibm_runtime.fake_provider import FakeFez
 
 from qiskit_qtwin import run_on
-from qiskit_qtwin.execution.modes import backend_named
+from qiskit_qtwin.execution.jobs.modes import backend_named
 from qiskit_qtwin.nn import QuantumLayer
 from qiskit_qtwin.qnn import z_observables
 from tests.benchmarks.quantum_layer import sample, workload

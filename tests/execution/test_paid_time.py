@@ -10,7 +10,8 @@ from qiskit.circuit import ParameterVector
 from qiskit_ibm_runtime import Batch, Estimator, Sampler, Session
 from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 
-from qiskit_qtwin import BudgetError, JobError, nn, run_on, service
+from qiskit_qtwin import BudgetError, JobError, nn, run_on
+from qiskit_qtwin.transpiler import job_limits
 from tests.runtime_service import Server
 
 
@@ -23,7 +24,7 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def small_jobs(monkeypatch):
     """Each row of ``predict`` is then a job."""
-    monkeypatch.setattr(service, "MAX_EXECUTIONS", 100)
+    monkeypatch.setattr(job_limits, "MAX_EXECUTIONS", 100)
 
 
 def circuit_layer():
@@ -73,7 +74,7 @@ def test_the_cost_is_what_twirling_sends(server, twirling):
 
 
 def test_rounded_up_shots_keep_within_a_job(server, monkeypatch):
-    monkeypatch.setattr(service, "MAX_EXECUTIONS", 500)
+    monkeypatch.setattr(job_limits, "MAX_EXECUTIONS", 500)
     predict(server, rows=5, options={"twirling": {"enable_measure": True}})
     assert [job.executions for job in server.jobs.values()] == [3 * 128, 2 * 128]
 
@@ -83,7 +84,7 @@ def test_a_job_fits_the_control_systems_memory():
     for _ in range(5000):
         circuit.sx(0)
     circuit.measure(0, 0)
-    assert service.split_jobs(circuit, 10).runs_per_job == 26_800_000 // (5000 * 2 + 10 + 50)
+    assert job_limits.split_jobs(circuit, 10).runs_per_job == 26_800_000 // (5000 * 2 + 10 + 50)
 
 
 def test_the_repetition_delay_counts(server):

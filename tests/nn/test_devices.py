@@ -7,9 +7,9 @@ import torch
 from qiskit_qtwin.anomaly import AnomalyDetector, detector
 from qiskit_qtwin.anomaly import fitting as scan_fitting
 from qiskit_qtwin.io.model_file import saved_options
-from qiskit_qtwin.nn import posterior
+from qiskit_qtwin.nn.posteriors import base as posterior
 from qiskit_qtwin.twin import QMLPRegressor, defaults
-from qiskit_qtwin.twin import fitting as twin_fitting
+from qiskit_qtwin.twin.model import fitting as twin_fitting
 
 SCAN = np.random.default_rng(0).normal(100, 1, (48, 48, 48)).astype(np.float32)
 SENSORS = np.random.default_rng(0).normal(size=(60, 3))

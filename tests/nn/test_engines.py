@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from qiskit_qtwin import BudgetError, nn, run_on
-from qiskit_qtwin.nn.engine import CircuitEstimator, whole_call
+from qiskit_qtwin.nn.engines.base import CircuitEstimator, whole_call
 from qiskit_qtwin.primitives import SimulatorSampler
 from qiskit_qtwin.qnn import z_observables
 from qiskit_qtwin.twin import QMLPRegressor

@@ -15,10 +15,10 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_machine_learning.circuit.library import raw_feature_vector
 
 from qiskit_qtwin import run_on
-from qiskit_qtwin.execution.template import CircuitTemplate
+from qiskit_qtwin.execution.circuit_layers.template import CircuitTemplate
 from qiskit_qtwin.nn import QuantumLayer
-from qiskit_qtwin.simulator import density, transfer_stage
 from qiskit_qtwin.simulator._cpu.tape import node_values
+from qiskit_qtwin.simulator.noisy import density, transfer_stage
 
 MANILA = FakeManilaV2()
 OBSERVABLES = [SparsePauliOp(["ZIIZ", "IIII"], [0.5, 0.25]), "IXZI", "YZII", "IIIZ"]

@@ -14,8 +14,9 @@ from qiskit_ibm_runtime import Batch, Session
 from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeFez, FakeManilaV2
 from sklearn.pipeline import make_pipeline
 
-from qiskit_qtwin import BudgetError, nn, run_on, service
+from qiskit_qtwin import BudgetError, nn, run_on
 from qiskit_qtwin.primitives import SimulatorSampler, UnaryPostSelectionSampler
+from qiskit_qtwin.transpiler import job_limits
 from qiskit_qtwin.twin import QMLPRegressor, RidgePOD, nrmse
 from tests.oracles import assert_isa
 
@@ -171,8 +172,8 @@ def test_fraction(fraction, count):
 
 
 def test_jobs_are_split_and_transpiled_once(monkeypatch):
-    monkeypatch.setattr(service, "MAX_EXECUTIONS", 9000)
-    monkeypatch.setattr(service, "MAX_SHOTS", 600)
+    monkeypatch.setattr(job_limits, "MAX_EXECUTIONS", 9000)
+    monkeypatch.setattr(job_limits, "MAX_SHOTS", 600)
     sampler = Watching(AerSimulator())
     assert overlaps(nn.OrthoLinear(3, 3), torch.randn(3, 3), sampler, 8000).min() > 0.998
     # Jobs run on threads, so they may reach the sampler in any order.

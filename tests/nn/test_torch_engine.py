@@ -13,8 +13,9 @@ from torch.autograd import forward_ad
 from torch.func import functional_call, grad, hessian, jacfwd, jacrev, vmap
 
 from qiskit_qtwin.linalg import Layout
-from qiskit_qtwin.nn import HammingLinear, OrthoConv1D, OrthoLinear, QuantumLayer, evaluators
-from qiskit_qtwin.simulator.torch_engine import run_program
+from qiskit_qtwin.nn import HammingLinear, OrthoConv1D, OrthoLinear, QuantumLayer
+from qiskit_qtwin.nn.engines import evaluators
+from qiskit_qtwin.simulator.in_torch.statevector import run_program
 
 DOUBLE = {"dtype": torch.float64}
 

@@ -12,9 +12,10 @@ from qiskit.primitives import BaseSamplerV2
 from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
-from qiskit_qtwin import JobError, run_on, service
+from qiskit_qtwin import JobError, run_on
 from qiskit_qtwin.nn import OrthoLinear
 from qiskit_qtwin.primitives import SimulatorSampler
+from qiskit_qtwin.transpiler import job_limits
 
 
 class PaidSampler(BaseSamplerV2):
@@ -57,7 +58,7 @@ def predict(folder, fault=None, target=None, **options):
         PaidSampler(folder, fault, target),
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(service, "MAX_EXECUTIONS", 3000)
+        patch.setattr(job_limits, "MAX_EXECUTIONS", 3000)
         patch.setattr("qiskit_qtwin.nn.run.user_data_path", lambda name: Path(folder, name))
         with run_on(layer, sampler, 2000, **options) as run:
             outputs = layer(inputs)

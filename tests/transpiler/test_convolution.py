@@ -4,10 +4,9 @@ import torch
 from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeBrisbane, FakeFez, FakeManilaV2, FakeMiami
 
-from qiskit_qtwin import service
 from qiskit_qtwin.nn import OrthoConv3D
 from qiskit_qtwin.primitives import SimulatorSampler
-from qiskit_qtwin.transpiler import transpile_ortho_conv3d
+from qiskit_qtwin.transpiler import job_limits, transpile_ortho_conv3d
 from tests.oracles import assert_isa
 
 
@@ -61,8 +60,8 @@ def test_a_device_that_is_too_small():
 
 
 def test_pubs_keep_to_the_services_limits(monkeypatch):
-    monkeypatch.setattr(service, "MAX_SHOTS", 400)
-    monkeypatch.setattr(service, "MAX_EXECUTIONS", 2000)
+    monkeypatch.setattr(job_limits, "MAX_SHOTS", 400)
+    monkeypatch.setattr(job_limits, "MAX_EXECUTIONS", 2000)
     layer, volume, backend = OrthoConv3D(2, 2, 1), torch.randn(2, 1, 1, 2), AerSimulator()
     pubs, decode = transpile_ortho_conv3d(layer, volume, backend, shots=8000)
     assert all(pub.shots <= 400 and pub.size * pub.shots <= 2000 for pub in pubs)

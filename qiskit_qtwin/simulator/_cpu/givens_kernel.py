@@ -10,9 +10,18 @@ import numpy as np
 from numba import prange
 
 from ...linalg.jit import helper, kernel, parallel_kernel
-from .simd import address, aligned_empty, copy_vectors, load, splat, store, total, with_lanes
-from .transpose import transpose
-from .trig import cos_sin
+from .vectors.simd import (
+    address,
+    aligned_empty,
+    copy_vectors,
+    load,
+    splat,
+    store,
+    total,
+    with_lanes,
+)
+from .vectors.transpose import transpose
+from .vectors.trig import cos_sin
 
 Pointer = Any
 

@@ -6,13 +6,13 @@ The state is laid out as a tile of one sample. An empty ``adjoint`` means the fo
 import numpy as np
 
 from ...linalg.jit import helper, kernel
-from . import amplitudes
-from .diagonal_passes import SCRATCH_VECTORS
-from .paired_passes import defer_cosines
-from .pauli_passes import Pointer, odd
-from .pauli_program import NODE, PauliProgram
-from .simd import VECTOR_BYTES, address, aligned_empty, bit_count, load, splat, store
-from .tile import Tile, fill_signs, measure, run_backward, run_forward, seed_adjoint
+from .passes import amplitudes
+from .passes.diagonal_passes import SCRATCH_VECTORS
+from .passes.paired_passes import defer_cosines
+from .passes.pauli_passes import Pointer, odd
+from .passes.tile import Tile, fill_signs, measure, run_backward, run_forward, seed_adjoint
+from .planning.pauli_program import NODE, PauliProgram
+from .vectors.simd import VECTOR_BYTES, address, aligned_empty, bit_count, load, splat, store
 
 
 @helper

@@ -4,15 +4,23 @@ import numpy as np
 from numba import prange
 
 from ...linalg.jit import helper, kernel, parallel_kernel
-from . import amplitudes
-from .diagonal_passes import SCRATCH_VECTORS
-from .paired_passes import defer_cosines
-from .pauli_passes import Pointer
-from .pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
-from .simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
+from .passes import amplitudes
+from .passes.diagonal_passes import SCRATCH_VECTORS
+from .passes.paired_passes import defer_cosines
+from .passes.pauli_passes import Pointer
+from .passes.tile import (
+    Tile,
+    fill_signs,
+    measure,
+    rows_for,
+    run_backward,
+    run_forward,
+    seed_adjoint,
+)
+from .planning.pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
 from .tape import Tape, evaluate, pull_back
-from .tile import Tile, fill_signs, measure, rows_for, run_backward, run_forward, seed_adjoint
-from .trig import cos_sin
+from .vectors.simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
+from .vectors.trig import cos_sin
 
 
 @helper

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...linalg.jit import helper, kernel
-from .simd import address, aligned_empty, load, splat, store, total, with_lanes
+from .vectors.simd import address, aligned_empty, load, splat, store, total, with_lanes
 
 PAIR = 16
 """The coefficients of two qubits, which make one vector."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...nn import QuantumLayer
-from ...nn.engine import KERNELS, Engine
+from ...nn.engines.base import KERNELS, Engine
 from ...nn.progress import Stages
 from ...nn.soap import Soap
 from ...nn.training import History, Progress, minibatches, one_thread, seeded, train

@@ -5,7 +5,7 @@ import torch
 
 from qiskit_qtwin.nn import QuantumLayer
 from qiskit_qtwin.qnn import z_observables
-from qiskit_qtwin.simulator._cpu.pauli_program import LEVEL, X
+from qiskit_qtwin.simulator._cpu.planning.pauli_program import LEVEL, X
 from tests.benchmarks import quantum_layer
 from tests.benchmarks.timing import print_header, print_row, race
 

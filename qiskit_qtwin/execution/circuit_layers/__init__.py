@@ -1,0 +1,1 @@
+"""Any parameterised circuit on a backend: its measurement settings and their decoding."""

@@ -1,0 +1,1 @@
+"""Jobs on a backend: where they run, what they cost, and the journal that remembers them."""

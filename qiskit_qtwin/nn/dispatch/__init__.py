@@ -1,0 +1,1 @@
+"""The torch side of ``run_on``: swapping engines, pricing calls, and measured gradients."""

@@ -1,0 +1,1 @@
+"""What runs a layer's circuit: the exact kernels, a model of a device's noise, or a backend."""

@@ -1,0 +1,1 @@
+"""The torch layers, each of which holds a circuit and a readout."""

@@ -1,0 +1,67 @@
+"""What all our layers share: a ``TorchConnector`` that behaves as any torch module does."""
+
+from typing import Any
+
+import torch
+from qiskit_machine_learning.connectors import TorchConnector
+from qiskit_machine_learning.neural_networks import NeuralNetwork
+from torch import Tensor
+
+from ...qnn.errors import NetworkError
+from ..engines.autograd import Evaluator
+from ..engines.base import KERNELS, Engine
+
+
+class _OrdinaryAttribute:
+    """Hides ``TorchConnector.weight``, a read-only alias that torch's utilities cannot replace."""
+
+    def __get__(self, module: Any, owner: type | None = None) -> Any:
+        return self if module is None else torch.nn.Module.__getattr__(module, "weight")
+
+
+class CircuitLayer(TorchConnector):
+    """A layer whose ``weight`` holds the angles of the circuit in ``neural_network``.
+
+    Attributes:
+        engine: What runs the circuit. ``run_on`` swaps it.
+    """
+
+    engine: Engine = KERNELS
+    weight: Any = _OrdinaryAttribute()
+    _sparse = False
+
+    def __init__(self, network: NeuralNetwork) -> None:
+        # The stock initialiser registers the weights twice, and always in single precision.
+        torch.nn.Module.__init__(self)
+        self._neural_network = network
+        self._input_shape, self._weight_shape = (network.num_inputs,), (network.num_weights,)
+
+    def _run(self, kernel: Evaluator, inputs: Tensor) -> Tensor:
+        """Return the circuit's outputs for the last axis of ``inputs``, by the layer's engine."""
+        return self.engine.run(self._neural_network, kernel, inputs, self._checked_weight())
+
+    # The kernels do not check bounds, so every call goes through these two.
+    def _check_inputs(self, inputs: Tensor) -> None:
+        if inputs.shape[-1:] != self._input_shape:
+            raise NetworkError(
+                f"Expected inputs of shape (…, {self._input_shape[0]}), got {tuple(inputs.shape)}."
+            )
+
+    def _checked_weight(self) -> Tensor:
+        weight = self.weight
+        if weight.shape != self._weight_shape:
+            raise ValueError(
+                f"Expected weights of shape {self._weight_shape}, got {tuple(weight.shape)}."
+            )
+        return weight
+
+
+def circuit_layers(module: torch.nn.Module) -> list[CircuitLayer]:
+    """Return the circuit layers of a module, itself included."""
+    return [layer for layer in module.modules() if isinstance(layer, CircuitLayer)]
+
+
+def is_intercepted(layer: torch.nn.Module) -> bool:
+    """Return whether using a layer's weights without calling it would skip dropout or an engine."""
+    has_engine = isinstance(layer, CircuitLayer) and not layer.engine.exact
+    return has_engine or bool(layer._forward_pre_hooks)

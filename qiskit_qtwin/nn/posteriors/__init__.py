@@ -1,0 +1,1 @@
+"""Distributions over the weights of a torch model."""

@@ -1,0 +1,1 @@
+"""Plain Python that simplifies a list of Pauli rotations and packs it for the kernels."""

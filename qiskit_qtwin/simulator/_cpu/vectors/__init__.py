@@ -1,0 +1,1 @@
+"""Vector instructions for numba, and routines built on them."""

@@ -1,0 +1,1 @@
+"""From Qiskit's circuits, parameter expressions and observables to programs."""

@@ -1,0 +1,1 @@
+"""Exact simulation of noisy circuits, by Pauli transfer matrices."""
