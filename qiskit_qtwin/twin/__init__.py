@@ -8,7 +8,7 @@ from .analysis.placement import rank_sensors
 from .live.monitor import Monitor
 from .model.presets import PRESETS
 from .regressor import DeadChannelWarning, QMLPRegressor
-from .uncertainty.trust import Assessment
+from .uncertainty.assessment import Assessment
 from .wild_values import WildValueWarning
 
 __all__ = [

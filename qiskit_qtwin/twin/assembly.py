@@ -13,7 +13,7 @@ from .model.networks import Architecture
 from .model.reduction import centre_and_gain, pod_modes, ridge
 from .model.surrogate import Surrogate
 from .uncertainty.bayesian_spread import fit_log_std
-from .uncertainty.imputers import StandIns
+from .uncertainty.sensor_check import SensorCheck
 from .uncertainty.trust import Trust
 
 _MOST_CALIBRATION_CASES = 2048
@@ -94,9 +94,13 @@ def fit_twin(
     variance = max(min(history.losses), 1e-12)
     trust = Trust(
         Surrogate(*reduced[1:5], network),
-        StandIns(
-            cases.inputs.T @ cases.inputs / len(sensors),
-            _stand_ins(plan, cases, recipe, stages) if learned else [],
+        SensorCheck.fit(
+            cases.inputs,
+            mean=reduced.mean,
+            gain=reduced.gain,
+            networks=_stand_ins(plan, cases, recipe, stages) if learned else [],
+            rows=rows,
+            members=first // held.shape[1],
         ),
         cases.inputs[rows],
         np.c_[cases.inputs[rows], cases.targets[rows]],

@@ -15,7 +15,7 @@ from ..io.tables.stacking import MOST_NOTES
 from ..io.tables.writing import RowWriter
 from .channel_reader import ChannelReader
 from .regressor import QMLPRegressor
-from .uncertainty.trust import Assessment
+from .uncertainty.assessment import Assessment
 
 # A block's fields take 16 MB at most, and the network's activations about as much.
 _VALUES_AT_ONCE = 1 << 21

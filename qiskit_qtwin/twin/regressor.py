@@ -24,7 +24,9 @@ from .defaults import architecture_of, recipe_of
 from .model.presets import PRESETS
 from .model.surrogate import Surrogate
 from .storage import load_twin, save_twin
-from .uncertainty.trust import Assessment, Trust
+from .uncertainty.assessment import Assessment
+from .uncertainty.control_chart import ChartState
+from .uncertainty.trust import Trust
 from .validation import readings, rows_without_wild_values, training_data
 
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -219,6 +221,10 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             getattr(self, "feature_names_in_", [f"channel_{c}" for c in range(self.n_features_in_)])
         )
 
+    def input_labels(self) -> list[str]:
+        """Return the columns of a reading: the channels, then the site's temperatures, if any."""
+        return self.channel_labels()
+
     def output_labels(self) -> list[str]:
         """The outputs' names, or their numbers."""
         return self.output_names_ or [f"output_{o}" for o in range(self.surrogate_.offset.size)]
@@ -227,7 +233,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         bridges = hasattr(self, "trust_") and len(self.trust_.readings) >= _FEWEST_TO_BRIDGE
         sensors = readings(self, X, allow_nan=bridges)
         dead = np.isnan(sensors)
-        return self.trust_.filled(sensors, dead) if dead.any() else sensors, dead
+        return self.trust_.check.filled(sensors, dead) if dead.any() else sensors, dead
 
     def _warn_of(self, dead: np.ndarray) -> None:
         if dead.any():
@@ -273,11 +279,14 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         return self._shaped(lower), self._shaped(upper)
 
     @whole_call
-    def assess(self, X: ArrayLike, coverage: float | None = 0.95) -> Assessment:
+    def assess(
+        self, X: ArrayLike, coverage: float | None = 0.95, *, chart: ChartState | None = None
+    ) -> Assessment:
         """The prediction and its interval, with the dead channels and the unusual readings.
 
         It warns of nothing, and gives NaN for a row with no reading at all. With ``coverage=None``
-        the half-widths are NaN.
+        the half-widths are NaN. The rows are taken as a log in time order; ``chart`` is the
+        ``Assessment.chart`` of the rows before them, or None to start a log.
         """
         filled, dead = self._filled(X)
         field, empty = self.surrogate_.predict(filled), dead.all(axis=1)
@@ -286,8 +295,12 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             with self.engine.exactly():
                 half_width = self.trust_.half_widths(filled, dead, coverage)
             half_width[empty] = np.nan
-        return Assessment(
-            self._shaped(field), self._shaped(half_width), dead, *self.trust_.unusual(filled, dead)
+        return self.trust_.check.assess(
+            filled,
+            dead,
+            field=self._shaped(field),
+            half_width=self._shaped(half_width),
+            chart=chart,
         )
 
     def save(self, path: str | PathLike[str]) -> None:

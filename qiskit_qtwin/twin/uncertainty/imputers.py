@@ -44,10 +44,10 @@ class StandIns:
             filled[:, dead] = -others @ np.linalg.solve(own, shared).T
         return filled
 
-    def surprises(self, readings: np.ndarray, members: np.ndarray | None = None) -> np.ndarray:
+    def residuals(self, readings: np.ndarray, members: np.ndarray | None = None) -> np.ndarray:
         """How far each channel is from what the others say it should be."""
         if not self.networks:
-            return np.abs(readings @ self.precision / np.diag(self.precision))
+            return readings @ self.precision / np.diag(self.precision)
         alone = np.eye(readings.shape[1], dtype=bool)
         estimates = [self.fill(readings, dead, members)[:, dead] for dead in alone]
-        return np.abs(readings - np.hstack(estimates))
+        return readings - np.hstack(estimates)
