@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from .blocks import block_labels
 from .detector import AnomalyDetector
-from .fitting import METHODS
 from .metrics import GreyRule, block_metrics, reliability
-from .networks import ARCHITECTURES
+from .model.networks import ARCHITECTURES
+from .training.fitting import METHODS
 
 Scans = tuple[Iterable[np.ndarray], Iterable[np.ndarray]]
 

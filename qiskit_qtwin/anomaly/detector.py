@@ -22,20 +22,20 @@ from ..nn.engines.base import CircuitEstimator, whole_call
 from ..nn.layers.circuit_layer import CircuitLayer, circuit_layers
 from ..nn.progress import progress_bars
 from ..nn.training import seeded
-from .calibration import Calibration
-from .cluster import current_client, readable
-from .examples import Examples
-from .fitting import METHODS, build_posterior, train_posterior
-from .grey import measure_grey
-from .held_out import calibrate
 from .inspection import Inspection
-from .networks import ARCHITECTURES, DETAILED_NETWORK, NetworkConfig
-from .pieces import cut_pieces, voids_are_defects
+from .model.calibration import Calibration
+from .model.grey import measure_grey
+from .model.networks import ARCHITECTURES, DETAILED_NETWORK, NetworkConfig
+from .model.scoring import Scorer
+from .model.version1 import VERSION_1_NETWORK, Version1Scorer
 from .pipeline import Pipeline
-from .scoring import Scorer
 from .segmentation.slabs import Scan
-from .simulated import replayed_pieces
-from .version1 import VERSION_1_NETWORK, Version1Scorer
+from .tiling.cluster import current_client, readable
+from .training.crops import cut_pieces, voids_are_defects
+from .training.examples import Examples
+from .training.fitting import METHODS, build_posterior, train_posterior
+from .training.held_out import calibrate
+from .training.simulated import replayed_pieces
 
 PRETRAINED_FILE = Path(__file__).with_name("pretrained.qtwin")
 _FULL_STEPS = 6000

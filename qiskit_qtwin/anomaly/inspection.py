@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..io.volumes import Geometry, RawFile, Volume
 from .blocks import Box
-from .grey import GreyScale
+from .model.grey import GreyScale
 from .segmentation.shading import CELL
 
 __all__ = ["CELL", "LABELS", "SCORES", "Inspection"]

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .blocks import block_labels, by_block, grid_shape
-from .grey import measure_grey
+from .model.grey import measure_grey
 
 
 def reliability(labels: ArrayLike, probability: ArrayLike, bins: int = 10) -> np.ndarray:

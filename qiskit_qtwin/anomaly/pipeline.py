@@ -16,14 +16,14 @@ from ..io.output_folder import output_folder
 from ..io.volumes import Geometry, Volume, create_nrrd
 from ..nn.training import Progress
 from .blocks import Box, grid_box, grid_shape
-from .cluster import Job, readable, run_jobs
 from .defects import LISTED, DefectCollector
 from .inspection import HIGHEST_SCORE, LABELS, SCORES, Inspection, labels_on_disk, scores_on_disk
-from .saved_tiles import SavedTiles
-from .scoring import Scorer
+from .model.scoring import Scorer
 from .segmentation import Part, segment_part
 from .segmentation.slabs import Scan
-from .tiles import TileResult, Tiling, empty_result, inspect_tile
+from .tiling.cluster import Job, readable, run_jobs
+from .tiling.saved_tiles import SavedTiles
+from .tiling.tiles import TileResult, Tiling, empty_result, inspect_tile
 
 if TYPE_CHECKING:
     from distributed import Client

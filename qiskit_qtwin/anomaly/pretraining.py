@@ -7,14 +7,14 @@ import numpy as np
 from ..nn.progress import progress_bars
 from ..nn.training import one_thread, seeded
 from .blocks import BLOCK, by_block
-from .calibration import Calibration
 from .detector import PRETRAINED_FILE, AnomalyDetector
-from .examples import Examples
-from .fitting import build_posterior, train_posterior
-from .held_out import FALSE_CALLS_PER_BLOCK
-from .networks import NetworkConfig
-from .scoring import Scorer
-from .simulated import simulated_pieces
+from .model.calibration import Calibration
+from .model.networks import NetworkConfig
+from .model.scoring import Scorer
+from .training.examples import Examples
+from .training.fitting import build_posterior, train_posterior
+from .training.held_out import FALSE_CALLS_PER_BLOCK
+from .training.simulated import simulated_pieces
 
 STEPS = 8000
 PARTS = 200

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..io.fe_results.series import SeriesWriter, series_writer
 from ..io.tables import Table, check_table_output, read_blocks, table_writer
+from ..io.tables.joining import MOST_NOTES
 from ..io.tables.results_file import unless_watched
-from ..io.tables.stacking import MOST_NOTES
 from ..io.tables.writing import RowWriter
 from .channel_reader import ChannelReader
 from .regressor import QMLPRegressor

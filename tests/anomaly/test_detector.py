@@ -5,9 +5,9 @@ from scipy import ndimage
 
 from qiskit_qtwin import run_on
 from qiskit_qtwin.anomaly import AnomalyDetector, GreyRule, block_labels, block_metrics
-from qiskit_qtwin.anomaly.calibration import alarm_level
-from qiskit_qtwin.anomaly.fitting import METHODS
-from qiskit_qtwin.anomaly.networks import ARCHITECTURES
+from qiskit_qtwin.anomaly.model.calibration import alarm_level
+from qiskit_qtwin.anomaly.model.networks import ARCHITECTURES
+from qiskit_qtwin.anomaly.training.fitting import METHODS
 from qiskit_qtwin.datasets import make_scans
 from qiskit_qtwin.io.volumes import open_volume
 from tests.anomaly.rods import found_share, rod_scan

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from qiskit_qtwin.anomaly import AnomalyDetector, tiles
+from qiskit_qtwin.anomaly import AnomalyDetector
 from qiskit_qtwin.anomaly.blocks import by_block
+from qiskit_qtwin.anomaly.tiling import tiles
 from qiskit_qtwin.datasets import make_scans
 
 

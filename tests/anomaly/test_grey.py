@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from qiskit_qtwin.anomaly.grey import measure_grey
+from qiskit_qtwin.anomaly.model.grey import measure_grey
 
 
 def test_a_little_air_is_still_air():

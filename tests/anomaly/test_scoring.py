@@ -9,7 +9,12 @@ import torch
 from scipy import special
 
 from qiskit_qtwin.anomaly import AnomalyDetector
-from qiskit_qtwin.anomaly.networks import DETAILED_NETWORK, NetworkConfig, build_network, compress
+from qiskit_qtwin.anomaly.model.networks import (
+    DETAILED_NETWORK,
+    NetworkConfig,
+    build_network,
+    compress,
+)
 from qiskit_qtwin.anomaly.pretraining import pretrain
 from qiskit_qtwin.nn import OrthoConv3D
 from qiskit_qtwin.nn.layers.normed import NormedConv, as_matrices, measure_norms

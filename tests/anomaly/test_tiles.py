@@ -12,9 +12,10 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
-from qiskit_qtwin.anomaly import AnomalyDetector, cluster, pipeline, tiles
+from qiskit_qtwin.anomaly import AnomalyDetector, pipeline
 from qiskit_qtwin.anomaly.defects import collector
 from qiskit_qtwin.anomaly.segmentation import bitmask, slabs
+from qiskit_qtwin.anomaly.tiling import cluster, tiles
 from tests.anomaly.phantoms import PORES, A, U, V, ball, cylinder, image, inside, rod
 
 

@@ -9,8 +9,8 @@ from monai.networks.nets import UNet
 from scipy import ndimage, stats
 
 from qiskit_qtwin.anomaly.blocks import pad_to_blocks
-from qiskit_qtwin.anomaly.fitting import detection_loss
-from qiskit_qtwin.anomaly.networks import compress
+from qiskit_qtwin.anomaly.model.networks import compress
+from qiskit_qtwin.anomaly.training.fitting import detection_loss
 
 
 def local_threshold(width):

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qiskit_qtwin.io.tables import read_table
+from qiskit_qtwin.io.tables.joining import stack_rows
 from qiskit_qtwin.io.tables.log_follower import LogFollower, Position
-from qiskit_qtwin.io.tables.stacking import stack_rows
-from qiskit_qtwin.io.tables.text_table import TableParser
+from qiskit_qtwin.io.tables.text.parser import TableParser
 
 NAN = np.nan
 

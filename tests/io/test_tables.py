@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from qiskit_qtwin.io.cases import read_cases
 from qiskit_qtwin.io.tables import read_table, write_table
-from qiskit_qtwin.io.tables.stacking import stack_rows
-from qiskit_qtwin.io.tables.text_table import TableParser
+from qiskit_qtwin.io.tables.joining import stack_rows
+from qiskit_qtwin.io.tables.text.parser import TableParser
 
 CLEAN = "a,µb\n1.5,-2e-3\n0.25,4\n-3,0.5\n"
 VALUES = [[1.5, -2e-3], [0.25, 4], [-3, 0.5]]

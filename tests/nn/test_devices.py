@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from qiskit_qtwin.anomaly import AnomalyDetector, detector
-from qiskit_qtwin.anomaly import fitting as scan_fitting
+from qiskit_qtwin.anomaly.training import fitting as scan_fitting
 from qiskit_qtwin.io.model_file import saved_options
 from qiskit_qtwin.nn.posteriors import base as posterior
 from qiskit_qtwin.twin import QMLPRegressor, defaults

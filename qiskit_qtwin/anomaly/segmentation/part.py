@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..blocks import Box
-from ..grey import GreyScale
+from ..model.grey import GreyScale
 from .bitmask import BitMask, in_slabs
 from .crop import Crop, GreyLevels, Material
 from .shading import CELL

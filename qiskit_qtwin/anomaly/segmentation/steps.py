@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
-from ..grey import GreyScale
+from ..model.grey import GreyScale
 from .bitmask import BitMask
 from .components import Components
 from .crop import GreyLevels, Material

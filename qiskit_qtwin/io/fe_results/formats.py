@@ -11,7 +11,7 @@ from xml.etree.ElementTree import ParseError
 
 from ..errors import UnreadableFile
 from ..paths import find_files, natural_order
-from ..tables.lines import decode
+from ..tables.text.lines import decode
 from ..tables.workbook import is_workbook
 from . import (
     abaqus_report,

@@ -12,8 +12,8 @@ import pandas as pd
 from ..errors import UnreadableFile
 from ..tables import read_table
 from ..tables.columns import name_key, split_unit
-from ..tables.header import NoRows
 from ..tables.table import Table
+from ..tables.text.header import NoRows
 from ..units import convert
 from .columns import Column, column_loaders, listed_results
 from .mesh import Mesh

@@ -25,7 +25,7 @@ from .columns import (
 )
 from .picking import listing
 from .table import Table, table_of
-from .text_layout import is_text_column
+from .text.layout import is_text_column
 
 _SAMPLE_ROWS = 400
 

@@ -13,10 +13,10 @@ from typing import IO
 from ..errors import reading
 from .binary import numpy_blocks, parquet_blocks, tdms_blocks
 from .cells import clear_fault_codes
-from .header import NoRows
-from .stacking import stack_rows
+from .joining import stack_rows
 from .table import Table
-from .text_table import TableParser
+from .text.header import NoRows
+from .text.parser import TableParser
 from .workbook import is_workbook, sheet_as_csv
 
 MAX_VALUES = 1 << 29

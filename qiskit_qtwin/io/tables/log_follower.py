@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from .table import Table
-from .text_table import Block, TableParser
+from .text.parser import Block, TableParser
 
 _BYTES_AT_ONCE = 1 << 17
 _MARK_BYTES = 1024

@@ -3,7 +3,7 @@
 from .alignment import align_mask
 from .geometry import Geometry
 from .opening import open_volume
-from .raw_file import RawFile
+from .storage.raw_file import RawFile
 from .volume import Volume
 from .writing import create_nrrd
 

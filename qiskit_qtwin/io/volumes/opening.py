@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import DamagedFile, UnsupportedFile, reading
-from .dicom import is_dicom, open_dicom
-from .folders import open_folder
-from .hdf5 import open_hdf5
-from .metaimage import open_metaimage
-from .nifti import open_nifti
-from .nrrd import open_nrrd
-from .numpy_files import open_npy, open_npz
-from .pictures import PICTURE_ENDINGS
-from .raw import open_raw
+from .formats.dicom import is_dicom, open_dicom
+from .formats.folders import open_folder
+from .formats.hdf5 import open_hdf5
+from .formats.headerless import open_raw
+from .formats.metaimage import open_metaimage
+from .formats.nifti import open_nifti
+from .formats.nrrd import open_nrrd
+from .formats.numpy_files import open_npy, open_npz
+from .formats.pictures import PICTURE_ENDINGS
+from .formats.tiff import open_tiff
+from .formats.vgi import header_beside, open_vgi
+from .formats.zarr import is_zarr, open_zarr
 from .request import Request
-from .slices import Slices, gather
-from .tiff import open_tiff
-from .vgi import header_beside, open_vgi
+from .storage.slices import Slices, gather
 from .volume import Volume
-from .zarr import is_zarr, open_zarr
 
 _IN_MEMORY_BYTES = 64 << 20
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .geometry import Geometry
-from .raw_file import RawFile
+from .storage.raw_file import RawFile
 
 
 def create_nrrd(

@@ -1,0 +1,1 @@
+"""Step 2 of an inspection: the networks, and how their output becomes scores and probabilities."""

@@ -1,0 +1,1 @@
+"""Training a detector: crops of the scans, made-up defects, the loop, and calibration."""

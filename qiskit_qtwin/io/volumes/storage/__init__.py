@@ -1,0 +1,1 @@
+"""The ways in which voxels are stored, which several formats share."""
