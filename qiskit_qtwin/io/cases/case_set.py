@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..fe_results.mesh import Mesh
+from ..fe_results.output_layout import OutputLayout, StatedQuantity
+from ..fe_results.sensors.sensor import Sensor
 from ..tables.table import Table
 
 
@@ -73,12 +75,22 @@ class CaseSet:
         fields: Its outputs. With a mesh, they are the same components of each node in turn.
         mesh: That of the fields, if they have one.
         notes: A sentence on each line, row, column or node of the files that was left out.
+        quantities: What FE results state of the quantities in the fields.
+        sensor_list: The sensors whose places are known. They match the channels by name.
     """
 
     sensors: Side
     fields: Side
     mesh: Mesh | None = None
     notes: tuple[str, ...] = ()
+    quantities: tuple[StatedQuantity, ...] = ()
+    sensor_list: tuple[Sensor, ...] = ()
+
+    @property
+    def layout(self) -> OutputLayout:
+        """The quantity, node and component of each output."""
+        outputs = self.fields.names or self.fields.values.shape[1]
+        return OutputLayout.of(outputs, self.fields.units, self.quantities)
 
     def __len__(self) -> int:
         return len(self.sensors.values)

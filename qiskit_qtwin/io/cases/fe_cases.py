@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..fe_results import FEResults
 from ..fe_results.reading import read_mesh, read_quantities
-from ..fe_results.virtual_sensors import QUANTITIES
+from ..fe_results.sensors.virtual_sensors import QUANTITIES
 from ..tables.table import Table
 from .id_spellings import in_one_spelling
 from .pairing import Rows, kind_of_id

@@ -13,8 +13,8 @@ import pandas as pd
 from ..fe_results import FEResults, is_fe_results
 from ..fe_results.formats import files_behind
 from ..fe_results.reading import read_mesh
-from ..fe_results.sensor_list import read_sensor_table
-from ..fe_results.virtual_sensors import derive_readings
+from ..fe_results.sensors.sensor_list import read_sensor_table
+from ..fe_results.sensors.virtual_sensors import derive_readings
 from ..paths import find_files
 from ..tables import read_table
 from ..tables.columns import name_key, split_unit
@@ -87,6 +87,7 @@ def _with_fe_results(
         fields=replace(fields, origins=fe_cases.origins_of(results)[pairs.field_rows]),
         mesh=None if outputs else results.mesh,
         notes=_notes(tables, *results.notes, *pairs.notes),
+        quantities=results.stated_quantities(),
     )
 
 
@@ -127,10 +128,15 @@ def load_cases(
         results, motion = fe_cases.read_results(fields, field, mesh, for_sensors=bool(sensor_list))
         if sensor_list and len(sensor_paths) > 1:
             raise ValueError(f"{sensors} matches several files; give one sensor list.")
-        tables = (
-            [derive_readings(sensor_list, motion)] if sensor_list else [*map(read, sensor_paths)]
-        )
-        return _with_fe_results(alike(tables, inputs), results, str(fields), outputs, allow_missing)
+        if sensor_list:
+            derived, listed = derive_readings(sensor_list, motion)
+            tables = alike([derived], inputs)
+        else:
+            listed = []
+            tables = alike([*map(read, sensor_paths)], inputs)
+        cases = _with_fe_results(tables, results, str(fields), outputs, allow_missing)
+        used = tuple(sensor for sensor in listed if sensor.name in cases.sensors.values)
+        return replace(cases, sensor_list=used)
 
     if field:
         raise ValueError(

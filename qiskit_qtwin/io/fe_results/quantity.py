@@ -25,6 +25,11 @@ def kind_of(name: str) -> str | None:
     return next((kind for kind, names in _KINDS.items() if re.fullmatch(names, key)), None)
 
 
+def component_names(kind: str, axes: Sequence[str]) -> tuple[str, ...]:
+    """Return the usual names of a quantity's components, such as SX for xx and SXY for xy."""
+    return tuple(_SYMBOLS[kind] + "".join(dict.fromkeys(axis)).upper() for axis in axes)
+
+
 def axes_of(suffix: str, kind: str | None) -> str | None:
     """Return the axes that the end of a component's name stands for, such as xz for 13 or ZX."""
     axes = "".join(sorted(suffix.casefold().translate(str.maketrans("123", "xyz"))))
@@ -70,10 +75,9 @@ class Quantity:
         usual = [axis for axis in VECTOR_AXES + TENSOR_AXES if axis in axes]
         if usual != list(axes):
             values = values[..., [axes.index(axis) for axis in usual]]
-        suffixes = ["".join(dict.fromkeys(axis)).upper() for axis in usual]
         return cls(
             values,
-            components=tuple(_SYMBOLS[kind] + suffix for suffix in suffixes),
+            components=component_names(kind, usual),
             axes=tuple(usual),
             unit=unit or ("rad" if kind == "rotation" else None),
             engineering_shear=engineering_shear and kind == "strain",

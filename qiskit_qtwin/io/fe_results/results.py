@@ -9,7 +9,12 @@ import numpy as np
 import pandas as pd
 
 from .mesh import Mesh
-from .quantity import Quantity
+from .output_layout import StatedQuantity
+from .quantity import TENSOR_AXES, VECTOR_AXES, Quantity
+
+# VTK's order, for a stress whose file only numbers its components.
+_AXES_BY_COUNT = {6: TENSOR_AXES, 9: tuple(a + b for a in VECTOR_AXES for b in VECTOR_AXES)}
+_IN_PLANE = {"displacement": {"x", "y"}, "stress": {"xx", "yy", "xy"}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,26 @@ class FEResults:
         units = [q.unit for q in self.quantities.values() for _ in q.components]
         pairs = zip(self.column_names, units * len(self.node_ids), strict=True)
         return {name: unit for name, unit in pairs if unit}
+
+    def stated_quantities(self) -> tuple[StatedQuantity, ...]:
+        """Return what an ``OutputLayout`` needs to know of the quantities."""
+        return tuple(
+            StatedQuantity(name=name, components=list(q.components), axes=self._whole_axes(name))
+            for name, q in self.quantities.items()
+        )
+
+    def _whole_axes(self, name: str) -> list[str]:
+        """Return the axes of a displacement or stress, unless some that matter are not listed."""
+        quantity = self.quantities[name]
+        if name not in _IN_PLANE:
+            return []
+        if quantity.axes is None:
+            count = len(quantity.components)
+            return list(_AXES_BY_COUNT.get(count, ())) if name == "stress" else []
+        has_all = quantity.axes in (VECTOR_AXES, TENSOR_AXES)
+        is_plane = self.mesh is not None and not np.ptp(self.mesh.points[:, 2])
+        is_whole = has_all or (is_plane and _IN_PLANE[name] <= set(quantity.axes))
+        return list(quantity.axes) if is_whole else []
 
     def table(self) -> pd.DataFrame:
         """Return a row for each case, with columns such as ``UX_17``."""

@@ -9,7 +9,7 @@ import re
 import secrets
 import shutil
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from ...extras import need
 from ..outputs import atomic_path, check_writable, file_checksum
 from .cell_kinds import corner_count, vtk_number
 from .mesh import Mesh, as_linear
+from .output_layout import VON_MISES, OutputLayout
 
 if TYPE_CHECKING:
     from pyvista import UnstructuredGrid
@@ -70,16 +71,27 @@ def _delete_our_steps(folder: Path) -> None:
         folder.rmdir()
 
 
+def _lies_on(layout: OutputLayout, mesh: Mesh) -> bool:
+    """Return whether every output belongs to a quantity that has all the nodes of a mesh."""
+    return layout.groups.keys() == layout.quantities.keys() and all(
+        len(quantity.node_ids) == len(mesh.points) for quantity in layout.quantities.values()
+    )
+
+
 class SeriesWriter:
     """Takes the steps of a series, some at a time; see ``series_writer``."""
 
-    def __init__(self, folder: Path, mesh: Mesh) -> None:
+    def __init__(
+        self, folder: Path, mesh: Mesh, layout: OutputLayout | None, half_widths: bool
+    ) -> None:
+        self._layout = layout if layout and _lies_on(layout, mesh) else None
+        self._half_widths = half_widths
         self._folder = folder
         self._grid = _grid(mesh)
         self._times = array("d")
 
     def append(self, fields: np.ndarray, times: ArrayLike | None = None) -> None:
-        """Write a step for each row, as the point data ``field``.
+        """Write a step for each row.
 
         Args:
             fields: Shape (rows, outputs), with the same components of each node in turn.
@@ -99,16 +111,35 @@ class SeriesWriter:
         stamps = np.full(len(fields), np.nan) if times is None else np.asarray(times, float)
         with (self._folder / _CHECKSUMS).open("a", encoding="ascii") as checksums:
             for row, time in zip(fields, stamps, strict=True):
-                values = row.reshape(nodes, -1)
-                if values.shape[1] == 2:  # ParaView warps only by vectors of three components.
-                    values = np.c_[values, np.zeros(nodes)]
-                self._grid.point_data["field"] = values
+                self._set_point_data(row)
                 file = self._folder / f"{len(self._times)}.vtu"
                 writer.SetFileName(str(file))
                 if not writer.Write() or writer.GetErrorCode():
                     raise OSError(f"Cannot write {file}; the disk may be full.")
                 checksums.write(f"{file_checksum(file)}\n")
                 self._times.append(time)
+
+    def _set_point_data(self, row: np.ndarray) -> None:
+        if self._layout is None:
+            self._set_array("field", row.reshape(self._grid.n_points, -1))
+            return
+        for name, quantity in self._layout.quantities.items():
+            self._set_array(name, row[quantity.columns], quantity.components)
+        if von_mises := self._layout.scalars.get(VON_MISES):
+            derive = von_mises.half_widths if self._half_widths else von_mises.values
+            self._grid.point_data[VON_MISES] = derive(row)
+            self._grid.point_data.active_scalars_name = VON_MISES
+
+    def _set_array(self, name: str, values: np.ndarray, components: Sequence[str] = ()) -> None:
+        is_plane_vector = not components or tuple(map(str.upper, components)) == ("UX", "UY")
+        if values.shape[1] == 2 and is_plane_vector:  # ParaView warps only by three components.
+            values = np.c_[values, np.zeros(len(values))]
+        self._grid.point_data[name] = values
+        if name == "displacement" and values.shape[1] == 3:
+            self._grid.point_data.active_vectors_name = name
+        stored = self._grid.GetPointData().GetArray(name)
+        for index, component in enumerate(components):
+            stored.SetComponentName(index, component)
 
     def write_index(self, path: Path) -> None:
         """Write the ``.pvd`` that lists the steps so far."""
@@ -124,17 +155,22 @@ class SeriesWriter:
 
 
 @contextmanager
-def series_writer(path: Path, mesh: Mesh) -> Iterator[SeriesWriter]:
+def series_writer(
+    path: Path, mesh: Mesh, layout: OutputLayout | None = None, *, half_widths: bool = False
+) -> Iterator[SeriesWriter]:
     """Give a writer of steps; if the block succeeds, they replace the series at ``path``.
 
     Args:
         path: The ``.pvd`` file.
         mesh: The mesh of every step.
+        layout: That of the outputs. Each quantity becomes an array of its name, and a stress adds
+            ``von_mises``. Outputs of no known quantity are the one array ``field``.
+        half_widths: Whether the rows are the half-widths of intervals.
     """
     check_writable(path)
     path = path.resolve()
     folder = path.parent / f"steps-{secrets.token_hex(4)}"
-    writer = SeriesWriter(folder, mesh)
+    writer = SeriesWriter(folder, mesh, layout, half_widths)
     folder.mkdir()
     try:
         yield writer

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..tables.table import Table
-from ..units import conversion
-from .cell_kinds import SOLIDS, shape_of
-from .mesh import Mesh
-from .quantity import VECTOR_AXES, Quantity
-from .results import FEResults
-from .sensor_list import Sensor, sensors_of
+from ...tables.table import Table
+from ...units import conversion
+from ..cell_kinds import SOLIDS, shape_of
+from ..mesh import Mesh
+from ..quantity import VECTOR_AXES, Quantity
+from ..results import FEResults
+from .sensor import Sensor
+from .sensor_list import sensors_of
 
 QUANTITIES = ("displacement", "rotation")
 """What sensors are derived from."""
@@ -79,7 +80,7 @@ def _reading(sensor: Sensor, results: FEResults, mesh: Mesh, solved: np.ndarray)
     return _rigid_rotation(points, moved, sensor) * in_mesh_units
 
 
-def derive_readings(sensor_list: Table, results: FEResults) -> Table:
+def derive_readings(sensor_list: Table, results: FEResults) -> tuple[Table, list[Sensor]]:
     """Return what each sensor would read in each case.
 
     A ``displacement`` is that of the nearest node along the direction. A ``tilt`` is the rotation
@@ -104,10 +105,11 @@ def derive_readings(sensor_list: Table, results: FEResults) -> Table:
     solved = np.flatnonzero(~np.isnan(displacement.values).all(axis=(0, 2)))
     readings = [_reading(sensor, results, results.mesh, solved) for sensor in sensors]
     units = {s.name: "rad" if s.kind == "tilt" else displacement.unit for s in sensors}
-    return Table(
+    table = Table(
         sensor_list.source,
         np.column_stack(readings),
         [sensor.name for sensor in sensors],
         units={name: unit for name, unit in units.items() if unit},
         notes=sensor_list.notes,
     )
+    return table, sensors

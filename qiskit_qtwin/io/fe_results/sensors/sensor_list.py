@@ -1,35 +1,18 @@
 """A table that says where the sensors are, and what they measure."""
 
 import re
-from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
 
-from ..tables import read_table
-from ..tables.table import Table, name_key
-from ..units import convert
-from .node_table import coordinate_names
+from ...tables import read_table
+from ...tables.table import Table, name_key
+from ...units import convert
+from ..node_table import coordinate_names
+from .sensor import Sensor
 
 KINDS = ("displacement", "tilt")
 _TEXT_COLUMNS = ("name", "sensor", "id", "direction", "kind")
-
-
-@dataclass(frozen=True, eq=False)
-class Sensor:
-    """One channel of a sensor list.
-
-    Attributes:
-        name: The channel's name in the readings.
-        place: Its coordinates, shape (3,).
-        direction: The unit vector that it measures along or about, shape (3,).
-        kind: One of ``KINDS``.
-    """
-
-    name: str
-    place: np.ndarray
-    direction: np.ndarray
-    kind: str
 
 
 def read_sensor_table(path: str | PathLike[str]) -> Table | None:
