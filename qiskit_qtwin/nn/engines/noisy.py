@@ -127,8 +127,11 @@ def trained_mitigation(layers: Iterable[CircuitLayer]) -> bool | str:
     Raises:
         ValueError: If the layers' noise differs in that.
     """
-    engines = (layer.engine for layer in layers)
-    choices = {engine.mitigate for engine in engines if isinstance(engine, NoisyEngine)}
+    stated = (
+        layer.engine.mitigate if isinstance(layer.engine, NoisyEngine) else layer.trained_mitigation
+        for layer in layers
+    )
+    choices = {choice for choice in stated if choice is not None}
     if len(choices) > 1:
         raise ValueError(
             "Some of this model's noisy layers mitigate readout errors and some do not. Pass "

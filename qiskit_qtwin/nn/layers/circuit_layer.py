@@ -1,6 +1,6 @@
 """What all our layers share: a ``TorchConnector`` that behaves as any torch module does."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
@@ -24,9 +24,12 @@ class CircuitLayer(TorchConnector):
 
     Attributes:
         engine: What runs the circuit. ``run_on`` swaps it.
+        trained_mitigation: What ``run_on`` mitigates by default, if the layer was trained for a
+            device's errors. A layer that simulates noise goes by that simulation instead.
     """
 
     engine: Engine = KERNELS
+    trained_mitigation: Literal[False, "readout"] | None = None
     weight: Any = _OrdinaryAttribute()
     _sparse = False
 
