@@ -11,7 +11,7 @@ from .jit import helper, kernel
 
 
 @helper
-def _turn(first: np.ndarray, second: np.ndarray, angle: float) -> None:
+def _rotate(first: np.ndarray, second: np.ndarray, angle: float) -> None:
     cosine, sine = math.cos(angle), math.sin(angle)
     for index in range(len(first)):
         a, b = first[index], second[index]
@@ -26,7 +26,7 @@ def clear_as_pyramid(columns: np.ndarray, lowers: np.ndarray, angles: np.ndarray
     for row in range(rows):
         for lower in range(width - 2, row - 1, -1):
             angle = math.atan2(-columns[lower + 1, row], columns[lower, row])
-            _turn(columns[lower, row:], columns[lower + 1, row:], angle)
+            _rotate(columns[lower, row:], columns[lower + 1, row:], angle)
             lowers[gate], angles[gate] = lower, angle
             gate += 1
 
@@ -34,19 +34,20 @@ def clear_as_pyramid(columns: np.ndarray, lowers: np.ndarray, angles: np.ndarray
 @kernel
 def clear_as_brick(columns: np.ndarray, lowers: np.ndarray, angles: np.ndarray) -> None:
     """Clements's scheme: clear the lower diagonals from the input and the output side in turn."""
-    width, first, last = len(columns), 0, len(angles) - 1
+    width = len(columns)
+    first, last = 0, len(angles) - 1
     for diagonal in range(width - 1):
         for step in range(diagonal + 1):
             if diagonal % 2 == 0:
                 lower, row = diagonal - step, width - 1 - step
                 angle = math.atan2(columns[lower, row], columns[lower + 1, row])
-                _turn(columns[lower, : row + 1], columns[lower + 1, : row + 1], angle)
+                _rotate(columns[lower, : row + 1], columns[lower + 1, : row + 1], angle)
                 lowers[first], angles[first] = lower, angle
                 first += 1
             else:
                 lower = width - 2 - diagonal + step
                 angle = math.atan2(columns[step, lower + 1], columns[step, lower])
-                _turn(columns[step:, lower], columns[step:, lower + 1], -angle)
+                _rotate(columns[step:, lower], columns[step:, lower + 1], -angle)
                 lowers[last], angles[last] = lower, angle
                 last -= 1
 

@@ -4,28 +4,30 @@ import numpy as np
 
 from ...linalg.jit import kernel
 
-_GUIDE = 1024
+# The fewest slices of [0, 1) in the guide table that starts each search.
+_MIN_SLICES = 1024
 
 
 @kernel
 def draw_outcomes(
-    totals: np.ndarray, outcomes: np.ndarray, rng: np.random.Generator, drawn: np.ndarray
+    cumulative: np.ndarray, outcomes: np.ndarray, rng: np.random.Generator, drawn: np.ndarray
 ) -> None:
-    """Fill ``drawn[row, shot]`` with rows of ``outcomes``, by the cumulative chances ``totals``."""
-    last = totals.shape[1] - 1
-    size = max(_GUIDE, last + 1)
+    """Fill ``drawn[row, shot]`` with rows of ``outcomes``, by ``cumulative`` probabilities."""
+    last = cumulative.shape[1] - 1
+    size = max(_MIN_SLICES, last + 1)
     guide = np.empty(size, np.int64)
-    for row in range(len(totals)):
+    for row in range(len(cumulative)):
         # Where the search starts in each equal slice of [0, 1); it then seldom takes a step.
-        index, scale = 0, totals[row, last]
+        index = 0
+        scale = cumulative[row, last]
         for part in range(size):
-            while index < last and totals[row, index] <= part / size * scale:
+            while index < last and cumulative[row, index] <= part / size * scale:
                 index += 1
             guide[part] = index
         for shot in range(drawn.shape[1]):
-            chance = rng.random()
-            index = guide[min(int(chance * size), size - 1)]
-            while index < last and totals[row, index] <= chance * scale:
+            uniform = rng.random()
+            index = guide[min(int(uniform * size), size - 1)]
+            while index < last and cumulative[row, index] <= uniform * scale:
                 index += 1
             for byte in range(outcomes.shape[1]):
                 drawn[row, shot, byte] = outcomes[index, byte]

@@ -7,12 +7,22 @@ import numpy as np
 
 from ...linalg.jit import helper, kernel
 from .passes import amplitudes
-from .passes.diagonal_passes import SCRATCH_VECTORS
+from .passes.diagonal_passes import MAX_STEPS, SCRATCH_VECTORS
 from .passes.paired_passes import defer_cosines
-from .passes.pauli_passes import Pointer, odd
+from .passes.pauli_passes import odd
 from .passes.tile import Tile, fill_signs, measure, run_backward, run_forward, seed_adjoint
 from .planning.pauli_program import NODE, PauliProgram
-from .vectors.simd import VECTOR_BYTES, address, aligned_empty, bit_count, load, splat, store
+from .vectors.simd import (
+    ALIASING_GAP,
+    VECTOR_BYTES,
+    Pointer,
+    address,
+    aligned_empty,
+    bit_count,
+    load,
+    splat,
+    store,
+)
 
 
 @helper
@@ -47,7 +57,7 @@ def run_stage(
 
     ``totals`` has one vector's worth of columns, of which the first is used. Forward, a stage of
     terms adds to its outputs' rows. Backward, it adds to the adjoint, as ``cotangents`` weigh its
-    outputs, and a stage of rotations adds each slope to its node's row. The program's
+    outputs, and a stage of rotations adds each gradient to its node's row. The program's
     ``coefficients`` are overwritten, so each thread needs its own.
     """
     rotations = program.rotations
@@ -62,12 +72,11 @@ def run_stage(
     weights_at = signs_at + lanes * lanes
     scratch_at = weights_at + len(cotangents) * lanes
     block_at = scratch_at + SCRATCH_VECTORS * lanes
-    # Offset, or loads from one block would wait on stores to the other (4 KiB aliasing).
-    adjoint_at = block_at + block_size + 17 * lanes
+    adjoint_at = block_at + block_size + ALIASING_GAP * lanes
     memory = aligned_empty(adjoint_at + backward * block_size, state)
     unsigned_sines = address(memory, 3 * num_angles)
     output_weights = address(memory, weights_at)
-    steps = np.empty(64, np.int64)
+    steps = np.empty(MAX_STEPS, np.int64)
     opens_pair = np.empty(len(rotations), np.int8)
     tile = Tile(
         state=address(memory, block_at),

@@ -5,9 +5,8 @@ from numba import prange
 
 from ...linalg.jit import helper, kernel, parallel_kernel
 from .passes import amplitudes
-from .passes.diagonal_passes import SCRATCH_VECTORS
+from .passes.diagonal_passes import MAX_STEPS, SCRATCH_VECTORS
 from .passes.paired_passes import defer_cosines
-from .passes.pauli_passes import Pointer
 from .passes.tile import (
     Tile,
     fill_signs,
@@ -19,7 +18,16 @@ from .passes.tile import (
 )
 from .planning.pauli_program import EXPECTATIONS, NODE, SUMMED_PROBABILITIES, PauliProgram
 from .tape import Tape, evaluate, pull_back
-from .vectors.simd import VECTOR_BYTES, address, aligned_empty, copy_vectors, splat, store
+from .vectors.simd import (
+    ALIASING_GAP,
+    VECTOR_BYTES,
+    Pointer,
+    address,
+    aligned_empty,
+    copy_vectors,
+    splat,
+    store,
+)
 from .vectors.trig import cos_sin
 
 
@@ -58,8 +66,10 @@ def sweep(
     rotations, scales = program.rotations, program.scales
     tape = Tape(program.nodes, program.constants)
     lanes = VECTOR_BYTES // inputs.itemsize
-    per_tile, rows = lanes >> inner, rows_for(program.num_qubits, inner)
-    tile_size, num_angles = 2 * rows * lanes, len(rotations) * lanes
+    per_tile = lanes >> inner
+    rows = rows_for(program.num_qubits, inner)
+    tile_size = 2 * rows * lanes
+    num_angles = len(rotations) * lanes
     num_observables = program.num_outputs if program.readout == EXPECTATIONS else 0
     sums = np.empty(program.num_outputs if program.readout == SUMMED_PROBABILITIES else 0)
 
@@ -67,16 +77,18 @@ def sweep(
     cotangents_at = signs_at + lanes * lanes
     scratch_at = cotangents_at + num_observables * lanes
     state_at = scratch_at + SCRATCH_VECTORS * lanes
-    # Offset, or loads from one state would wait on stores to the other (4 KiB aliasing).
-    adjoint_at = state_at + tile_size + 17 * lanes
+    adjoint_at = state_at + tile_size + ALIASING_GAP * lanes
     memory = aligned_empty(adjoint_at + backward * tile_size, inputs)
     cosines, sines = address(memory, 0), address(memory, num_angles)
-    gains, signs = address(memory, 2 * num_angles), address(memory, signs_at)
-    cotangents, scratch = address(memory, cotangents_at), address(memory, scratch_at)
+    gains = address(memory, 2 * num_angles)
+    signs = address(memory, signs_at)
+    cotangents = address(memory, cotangents_at)
+    scratch = address(memory, scratch_at)
     state, adjoint = address(memory, state_at), address(memory, adjoint_at)
     fill_signs(signs, lanes)
     view = amplitudes.View(state, adjoint, lanes, inner)
-    steps, opens_pair = np.empty(64, np.int64), np.empty(len(rotations), np.int8)
+    steps = np.empty(MAX_STEPS, np.int64)
+    opens_pair = np.empty(len(rotations), np.int8)
     angles = np.empty(num_angles)
     values = np.empty((len(tape.nodes), lanes))
     totals = np.empty((len(values) if backward else num_observables, lanes))
@@ -99,9 +111,19 @@ def sweep(
 
         for slot in range(0, count, per_tile):
             tile = Tile(
-                state, adjoint, lanes, inner, slot, cosines, sines, gains,
-                address(opens_pair, 0), signs, scratch, address(steps, 0),
-            )  # fmt: skip
+                state=state,
+                adjoint=adjoint,
+                lanes=lanes,
+                inner=inner,
+                slot=slot,
+                cosines=cosines,
+                sines=sines,
+                gains=gains,
+                opens_pair=address(opens_pair, 0),
+                signs=signs,
+                scratch=scratch,
+                steps=address(steps, 0),
+            )
             kept = address(states, (start + slot) // per_tile * tile_size)
             first = start + slot
             samples = min(per_tile, count - slot)

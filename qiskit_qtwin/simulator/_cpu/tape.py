@@ -80,7 +80,7 @@ def pruned(tape: Tape, roots: list[int]) -> tuple[Tape, np.ndarray]:
 
 @helper
 def _function(op: int, x: float) -> tuple[float, float]:
-    """Value and slope of a function of one argument."""
+    """Value and derivative of a function of one argument."""
     if op == Op.SIN:
         return np.sin(x), np.cos(x)
     if op == Op.COS:
@@ -135,14 +135,14 @@ def evaluate(
 def pull_back(
     tape: Tape,
     values: np.ndarray,
-    slopes: np.ndarray,
+    node_grads: np.ndarray,
     start: int,
     count: int,
     input_grads: np.ndarray,
     weight_grads: np.ndarray,
     weight_row: int,
 ) -> None:
-    """Carry ``slopes[node, j]`` back to the leaves.
+    """Carry ``node_grads[node, j]`` back to the leaves.
 
     Weight gradients are added to ``weight_row``, or to each sample's own row if that is negative.
     """
@@ -151,32 +151,32 @@ def pull_back(
         op, left, right = nodes[node, 0], nodes[node, 1], nodes[node, 2]
         if op == Op.INPUT:
             for j in range(count):
-                input_grads[start + j, left] = slopes[node, j]
+                input_grads[start + j, left] = node_grads[node, j]
         elif op == Op.WEIGHT and weight_row < 0:
             for j in range(count):
-                weight_grads[start + j, left] = slopes[node, j]
+                weight_grads[start + j, left] = node_grads[node, j]
         elif op == Op.WEIGHT:
             total = 0.0
             for j in range(count):
-                total += slopes[node, j]
+                total += node_grads[node, j]
             weight_grads[weight_row, left] += total
         elif op == Op.ADD:
             for j in range(count):
-                slopes[left, j] += slopes[node, j]
-                slopes[right, j] += slopes[node, j]
+                node_grads[left, j] += node_grads[node, j]
+                node_grads[right, j] += node_grads[node, j]
         elif op == Op.MULTIPLY:
             for j in range(count):
-                slopes[left, j] += slopes[node, j] * values[right, j]
-                slopes[right, j] += slopes[node, j] * values[left, j]
+                node_grads[left, j] += node_grads[node, j] * values[right, j]
+                node_grads[right, j] += node_grads[node, j] * values[left, j]
         elif op == Op.POWER:
             for j in range(count):
                 base, exponent = values[left, j], values[right, j]
-                slopes[left, j] += slopes[node, j] * exponent * base ** (exponent - 1)
+                node_grads[left, j] += node_grads[node, j] * exponent * base ** (exponent - 1)
                 if base > 0:
-                    slopes[right, j] += slopes[node, j] * values[node, j] * np.log(base)
+                    node_grads[right, j] += node_grads[node, j] * values[node, j] * np.log(base)
         elif op != Op.CONSTANT:
             for j in range(count):
-                slopes[left, j] += slopes[node, j] * _function(op, values[left, j])[1]
+                node_grads[left, j] += node_grads[node, j] * _function(op, values[left, j])[1]
 
 
 @kernel
@@ -189,10 +189,10 @@ def node_values(tape: Tape, inputs: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 @kernel
 def leaf_gradients(
-    tape: Tape, values: np.ndarray, slopes: np.ndarray, num_inputs: int, num_weights: int
+    tape: Tape, values: np.ndarray, node_grads: np.ndarray, num_inputs: int, num_weights: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The gradients by inputs and weights, from ``slopes`` by node, which this uses up."""
+    """The gradients by inputs and weights, from ``node_grads`` by node, which this uses up."""
     count = values.shape[1]
     by_input, by_weight = np.zeros((count, num_inputs)), np.zeros((1, num_weights))
-    pull_back(tape, values, slopes, 0, count, by_input, by_weight, 0)
+    pull_back(tape, values, node_grads, 0, count, by_input, by_weight, 0)
     return by_input, by_weight[0]

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
 
 import numba
 
@@ -25,7 +24,7 @@ def default_threads() -> int:
 def run_shares(
     serial: Callable[..., None],
     parallel: Callable[..., None],
-    arguments: tuple[Any, ...],
+    arguments: tuple[object, ...],
     shares: int,
 ) -> None:
     """Call ``serial(*arguments, share, shares)`` for each share, through ``parallel`` if it can."""

@@ -4,12 +4,12 @@ A state is a row vector with an axis for each qubit. A block reads its two axes 
 and writes them last, so no pass is spent on reordering. Nothing here checks bounds.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...linalg.jit import helper, kernel
-from .vectors.simd import address, aligned_empty, load, splat, store, total, with_lanes
+from .vectors.simd import Pointer, address, aligned_empty, load, splat, store, total, with_lanes
 
 PAIR = 16
 """The coefficients of two qubits, which make one vector."""
@@ -40,11 +40,13 @@ class Chain(NamedTuple):
 
 
 @helper
-def _product(left: Any, rows: np.ndarray, columns: np.ndarray, right: Any, target: Any) -> None:
+def _product(
+    left: Pointer, rows: np.ndarray, columns: np.ndarray, right: Pointer, target: Pointer
+) -> None:
     """Write target[r] = Σₖ left[rows[r] + columns[k]] · right[k], for vectors of 16."""
     right, target = with_lanes(right, _LANES), with_lanes(target, _LANES)
     zero = splat(right, 0)
-    whole = len(rows) & -4
+    whole = len(rows) & -4  # Four rows at a time share each load from ``right``.
     for r in range(0, whole, 4):
         a = b = c = d = zero
         for k in range(len(columns)):
@@ -80,7 +82,7 @@ def _places(axes: np.ndarray, buffer: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _combine(terms: np.ndarray, factor: int, a: float, b: float, c: float, target: Any) -> None:
+def _combine(terms: np.ndarray, factor: int, a: float, b: float, c: float, target: Pointer) -> None:
     """Write the weighted sum of a factor's three terms."""
     source = with_lanes(address(terms, 3 * _SQUARE * factor), _LANES)
     for row in range(PAIR):
@@ -91,9 +93,9 @@ def _combine(terms: np.ndarray, factor: int, a: float, b: float, c: float, targe
 
 @helper
 def _block_matrix(
-    chain: Chain, block: int, values: np.ndarray, matrix: Any, work: np.ndarray, keep: bool
+    chain: Chain, block: int, values: np.ndarray, matrix: Pointer, work: np.ndarray, keep: bool
 ) -> None:
-    """Write a block's matrix. With ``keep``, leave in ``work`` what ``_add_slopes`` needs.
+    """Write a block's matrix. With ``keep``, leave in ``work`` what ``_add_gradients`` needs.
 
     That is two squares for each factor: the factor, and its derivative times all later factors.
     """
@@ -119,8 +121,13 @@ def _block_matrix(
 
 
 @helper
-def _add_slopes(
-    chain: Chain, block: int, values: np.ndarray, by_matrix: Any, work: np.ndarray, slopes: Any
+def _add_gradients(
+    chain: Chain,
+    block: int,
+    values: np.ndarray,
+    by_matrix: Pointer,
+    work: np.ndarray,
+    node_grads: Pointer,
 ) -> None:
     """Add the gradients by a block's angles, from that by its matrix, which this uses up."""
     spare = address(work, len(work) - _SQUARE)
@@ -132,7 +139,7 @@ def _add_slopes(
         sums = splat(derivative, 0)
         for row in range(PAIR):
             sums = sums + load(with_lanes(by_matrix, _LANES), row) * load(derivative, row)
-        slopes[chain.nodes[factor]] += total(sums)
+        node_grads[chain.nodes[factor]] += total(sums)
         _product(address(work, start), _COLUMN_STARTS, _ROW_STARTS, by_matrix, spare)
         by_matrix, spare = spare, by_matrix
 
@@ -162,7 +169,12 @@ def _update_matrices(
 
 @helper
 def _apply(
-    chain: Chain, block: int, matrices: np.ndarray, source: Any, target: Any, places: np.ndarray
+    chain: Chain,
+    block: int,
+    matrices: np.ndarray,
+    source: Pointer,
+    target: Pointer,
+    places: np.ndarray,
 ) -> None:
     rows = _places(chain.axes[block], places)
     _product(source, rows, chain.offsets[block], address(matrices, block * _SQUARE), target)
@@ -192,15 +204,16 @@ def pull_back(
     cotangents: np.ndarray,
     wanted: np.ndarray,
     spacing: int,
-    slopes: np.ndarray,
+    node_grads: np.ndarray,
 ) -> None:
     """Add the gradients of ``(cotangents * ends).sum()`` by the nodes of the ``wanted`` blocks.
 
-    ``slopes`` has the shape of ``values``; its first row gets the sum for all shared blocks. Noise
-    cannot be undone stably, so the states are computed again, ``spacing`` blocks at a time.
+    ``node_grads`` has the shape of ``values``; its first row gets the sum for all shared blocks.
+    Noise cannot be undone stably, so the states are computed again, ``spacing`` blocks at a time.
     """
     matrices, work, places = _workspace(chain, cotangents)
-    blocks, capacity = len(wanted), chain.capacity
+    blocks = len(wanted)
+    capacity = chain.capacity
     segments = -(-blocks // spacing)
     earliest = wanted.argmax()
     in_order = np.arange(0, capacity, PAIR)
@@ -211,7 +224,7 @@ def pull_back(
     by_matrices = np.zeros((blocks + 1) * _SQUARE, chain.terms.dtype)
     square = address(by_matrices, blocks * _SQUARE)
 
-    def before(block: int) -> Any:
+    def before(block: int) -> Pointer:
         slot = segments + block % spacing if block % spacing else block // spacing
         return address(states, slot * capacity)
 
@@ -232,7 +245,7 @@ def pull_back(
             if wanted[block]:
                 _product(before(block), offsets, rows, adjoint, square)
                 if chain.by_row[block]:
-                    _add_slopes(chain, block, values[row], square, work, slopes[row])
+                    _add_gradients(chain, block, values[row], square, work, node_grads[row])
                 else:
                     by_matrix = address(by_matrices, block * _SQUARE)
                     for index in range(_SQUARE):
@@ -248,7 +261,7 @@ def pull_back(
     for block in range(blocks):
         if wanted[block] and not chain.by_row[block]:
             by_matrix = address(by_matrices, block * _SQUARE)
-            _add_slopes(chain, block, values[0], by_matrix, work, slopes[0])
+            _add_gradients(chain, block, values[0], by_matrix, work, node_grads[0])
 
 
 @helper
@@ -261,6 +274,6 @@ def _size(chain: Chain, block: int) -> int:
 
 
 @helper
-def _clear(state: Any, size: int) -> None:
+def _clear(state: Pointer, size: int) -> None:
     for index in range(size):
         state[index] = 0

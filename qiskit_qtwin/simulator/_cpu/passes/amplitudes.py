@@ -10,7 +10,8 @@ import numpy as np
 
 from ....linalg.jit import helper, inlined
 from ..planning.pauli_program import OUTCOME, PHASE, PROBABILITIES, STATE, PauliProgram, Z
-from .pauli_passes import Pointer, odd
+from ..vectors.simd import Pointer
+from .pauli_passes import odd
 
 
 class View(NamedTuple):
@@ -91,7 +92,7 @@ def read_range(
     outputs: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Write some amplitudes of one sample to its ``outputs``, or add their chances to ``sums``."""
+    """Write a range of a sample's amplitudes to ``outputs``, or add their squares to ``sums``."""
     state, lanes = tile.state, tile.lanes
     if program.readout == STATE:
         for index in range(begin, end):
@@ -104,8 +105,8 @@ def read_range(
     elif program.readout == PROBABILITIES:
         for index in range(begin, end):
             offset = _offset(tile, sample, index)
-            chance = state[offset] ** 2 + state[offset + lanes] ** 2
-            outputs[np.uint64(_outcome(program, index))] = chance
+            probability = state[offset] ** 2 + state[offset + lanes] ** 2
+            outputs[np.uint64(_outcome(program, index))] = probability
     else:
         for index in range(begin, end):
             offset = _offset(tile, sample, index)
@@ -121,7 +122,7 @@ def read(
     samples: int,
     sums: np.ndarray,
 ) -> None:
-    """Fill the samples' rows of ``outputs``. Chances are added up in ``sums``, in float64."""
+    """Fill the samples' rows of ``outputs``. Probabilities add up in ``sums``, in float64."""
     size = 1 << program.num_qubits
     for sample in range(samples):
         row = outputs[first + sample]

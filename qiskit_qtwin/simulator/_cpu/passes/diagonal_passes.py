@@ -6,13 +6,15 @@ the start of ``scratch``, and after it come the bins, which total a quantity by 
 """
 
 from ....linalg.jit import helper
-from ..vectors.simd import bit_count, load, splat, store
-from .pauli_passes import Lanes, Pointer, mix, odd, overlap, row_of
+from ..vectors.simd import Lanes, Pointer, bit_count, load, splat, store
+from .pauli_passes import mix, odd, overlap, row_of
 
 # A larger table crowds the L1 cache.
 _LARGEST_GROUP = 6
 _BINS = 2 << _LARGEST_GROUP
 SCRATCH_VECTORS = 3 << _LARGEST_GROUP
+MAX_STEPS = 64
+"""The length of ``steps``: one entry for each bit of a row's number."""
 
 
 @helper
@@ -69,7 +71,7 @@ def _clear_bins(scratch: Pointer, members: int) -> None:
 def undo_phases(
     state: Pointer, adjoint: Pointer, rows: int, members: int, scratch: Pointer, steps: Pointer
 ) -> None:
-    """Undo the phases on both states, and put the slopes in the bins."""
+    """Undo the phases on both states, and put the gradients in the bins."""
     _clear_bins(scratch, members)
     entry = 0
     for row in range(rows):

@@ -10,13 +10,14 @@ and −i otherwise. G² = −1, so a rotation is exp(φG) = cos φ + G sin φ, a
 ``signs`` points to the Hadamard matrix, whose row z holds (−1)^(z·lane). ``scratch`` is free space.
 """
 
-from typing import Any
-
 from ....linalg.jit import helper
-from ..vectors.simd import bit_count, load, permute, splat, store
+from ..vectors.simd import Lanes, Pointer, bit_count, load, permute, splat, store
 
-Pointer = Any
-Lanes = Any
+Row = tuple[Lanes, Lanes]
+"""The real and the imaginary parts of one row of a tile."""
+
+# Summing this many rows at a time keeps single precision accurate on large states.
+_ROWS_PER_SUM = 256
 
 
 @helper
@@ -33,19 +34,19 @@ def store_signed(scratch: Pointer, slot: int, value: Lanes) -> None:
 
 
 @helper
-def row_of(state: Pointer, row: int) -> tuple[Lanes, Lanes]:
+def row_of(state: Pointer, row: int) -> Row:
     """The real and imaginary parts of a row."""
     return load(state, 2 * row), load(state, 2 * row + 1)
 
 
 @helper
-def _flipped(value: tuple[Lanes, Lanes], x_low: int) -> tuple[Lanes, Lanes]:
+def _flipped(value: Row, x_low: int) -> Row:
     return (permute(value[0], 0, x_low), permute(value[1], 0, x_low)) if x_low else value
 
 
 @helper
 def mix(
-    state: Pointer, row: int, own: Any, partner: Any, cosine: Lanes, sine: Lanes, real: int
+    state: Pointer, row: int, own: Row, partner: Row, cosine: Lanes, sine: Lanes, real: int
 ) -> None:
     """Store cosine·own + sine·w·partner."""
     if real:
@@ -57,7 +58,7 @@ def mix(
 
 
 @helper
-def overlap(bra: Any, ket: Any, real: int) -> Lanes:
+def overlap(bra: Row, ket: Row, real: int) -> Lanes:
     """Re(conj(bra)·w·ket)."""
     return bra[0] * ket[0] + bra[1] * ket[1] if real else bra[0] * ket[1] - bra[1] * ket[0]
 
@@ -120,16 +121,16 @@ def rotate_back(
     lane_signs = load(signs, z & low)
     store_signed(scratch, 0, sine * lane_signs * splat(state, -1))
     store_signed(scratch, 2, lane_signs)
-    slope = other_slope = splat(state, 0)
+    gradient = other_gradient = splat(state, 0)
     if x_high == 0:
         for row in range(rows):
             parity = odd(row & z_high)
             ket, bra, signed_sine = row_of(state, row), row_of(adjoint, row), load(scratch, parity)
             partner = _flipped(ket, x_low)
-            slope = slope + load(scratch, 2 + parity) * overlap(bra, partner, real)
+            gradient = gradient + load(scratch, 2 + parity) * overlap(bra, partner, real)
             mix(state, row, ket, partner, cosine, signed_sine, real)
             mix(adjoint, row, bra, _flipped(bra, x_low), cosine, signed_sine, real)
-        return slope
+        return gradient
     above, opposite = -(x_high & -x_high), odd(x_high & z_high)
     for pair in range(rows >> 1):
         first = pair + (pair & above)
@@ -139,13 +140,13 @@ def rotate_back(
         sine_a, sine_b = load(scratch, parity), load(scratch, parity ^ opposite)
         sign = load(scratch, 2 + parity)
         for_a, for_b = _flipped(ket_b, x_low), _flipped(ket_a, x_low)
-        slope = slope + sign * overlap(bra_a, for_a, real)
-        other_slope = other_slope + sign * overlap(bra_b, for_b, real)
+        gradient = gradient + sign * overlap(bra_a, for_a, real)
+        other_gradient = other_gradient + sign * overlap(bra_b, for_b, real)
         mix(state, first, ket_a, for_a, cosine, sine_a, real)
         mix(state, second, ket_b, for_b, cosine, sine_b, real)
         mix(adjoint, first, bra_a, _flipped(bra_b, x_low), cosine, sine_a, real)
         mix(adjoint, second, bra_b, _flipped(bra_a, x_low), cosine, sine_b, real)
-    return slope - other_slope if opposite else slope + other_slope
+    return gradient - other_gradient if opposite else gradient + other_gradient
 
 
 @helper
@@ -157,10 +158,9 @@ def expectation(
     x_low, x_high, z_high, real = x & low, x >> inner, z >> inner, odd(x & z)
     store_signed(scratch, 0, load(signs, z & low))
     total = splat(state, 0)
-    # Summing in blocks keeps single precision accurate on large states.
-    for block in range(0, rows, 256):
+    for block in range(0, rows, _ROWS_PER_SUM):
         part = splat(state, 0)
-        for row in range(block, min(block + 256, rows)):
+        for row in range(block, min(block + _ROWS_PER_SUM, rows)):
             partner = _flipped(row_of(state, row ^ x_high), x_low)
             product = overlap(partner, row_of(state, row), 1 - real)
             part = part + load(scratch, odd(row & z_high)) * product

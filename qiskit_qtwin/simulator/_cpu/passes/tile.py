@@ -6,11 +6,10 @@ import numpy as np
 
 from ....linalg.jit import helper
 from ..planning.pauli_program import END, LEVEL, NODE, OUTPUT, START, PauliProgram, X, Z
-from ..vectors.simd import lane, load, permute, splat
+from ..vectors.simd import Lanes, Pointer, lane, load, permute, splat
 from . import diagonal_passes as diagonal
 from . import pauli_passes as passes
 from .paired_passes import rotate_pair
-from .pauli_passes import Lanes, Pointer
 
 
 class Tile(NamedTuple):
@@ -47,6 +46,7 @@ def fill_signs(signs: Pointer, lanes: int) -> None:
 
 @helper
 def _spread(tile: Tile, by_sample: Pointer, index: int) -> Lanes:
+    """Return each sample's value number ``index`` in all the lanes that belong to that sample."""
     return permute(load(by_sample, index), tile.inner, tile.slot)
 
 
@@ -57,6 +57,7 @@ def _lane_signs(tile: Tile, z: int) -> Lanes:
 
 @helper
 def _add_by_sample(tile: Tile, value: Lanes, factor: float, totals: Pointer, row: int) -> None:
+    """Sum each sample's lanes of ``value``, and add ``factor`` times that to a row of totals."""
     for bit in range(tile.inner):
         value = value + permute(value, 0, 1 << bit)
     for sample in range(tile.lanes >> tile.inner):
@@ -65,6 +66,7 @@ def _add_by_sample(tile: Tile, value: Lanes, factor: float, totals: Pointer, row
 
 @helper
 def _tabulate(rotations: np.ndarray, start: int, stop: int, rows: int, tile: Tile) -> None:
+    """Write the table of phases of the diagonal rotations from ``start`` to ``stop``."""
     for index in range(start, stop):
         z = rotations[index, Z]
         sine = _spread(tile, tile.sines, index) * _lane_signs(tile, z)
@@ -102,26 +104,28 @@ def run_forward(rotations: np.ndarray, tile: Tile) -> None:
 
 
 @helper
-def run_backward(rotations: np.ndarray, scales: np.ndarray, tile: Tile, slopes: Pointer) -> None:
-    """Undo the rotations on both states, and add each angle's slope to its node's row."""
-    state, adjoint, inner, signs, scratch = (
-        tile.state,
-        tile.adjoint,
-        tile.inner,
-        tile.signs,
-        tile.scratch,
-    )
+def run_backward(
+    rotations: np.ndarray, scales: np.ndarray, tile: Tile, node_grads: Pointer
+) -> None:
+    """Undo the rotations on both states, and add each angle's gradient to its node's row."""
+    state, adjoint = tile.state, tile.adjoint
+    inner = tile.inner
+    signs, scratch = tile.signs, tile.scratch
     last = len(rotations) - 1
     while last >= 0:
         x, z, sine = latest = _member(rotations, last, tile)
-        count, rows = 1, rows_for(rotations[last, LEVEL], inner)
-        slope = following = splat(state, 0)
+        count = 1
+        rows = rows_for(rotations[last, LEVEL], inner)
+        gradient = following = splat(state, 0)
         if last and tile.opens_pair[last - 1]:
-            count, pair = 2, (latest, _member(rotations, last - 1, tile))
-            slope, following = rotate_pair(state, adjoint, rows, inner, pair, True, signs, scratch)
+            count = 2
+            pair = (latest, _member(rotations, last - 1, tile))
+            gradient, following = rotate_pair(
+                state, adjoint, rows, inner, pair, True, signs, scratch
+            )
         elif x:
             cosine = _spread(tile, tile.cosines, last)
-            slope = passes.rotate_back(
+            gradient = passes.rotate_back(
                 state, adjoint, rows, inner, x, z, cosine, sine, signs, scratch
             )
         else:
@@ -130,20 +134,23 @@ def run_backward(rotations: np.ndarray, scales: np.ndarray, tile: Tile, slopes: 
             diagonal.undo_phases(state, adjoint, rows, count, scratch, tile.steps)
         for member in range(count - 1, -1, -1):
             if not x:
-                slope = diagonal.take_signed_total(scratch, member)
-                slope = slope * _lane_signs(tile, rotations[last, Z])
-            slope = slope * _spread(tile, tile.gains, last)
-            _add_by_sample(tile, slope, scales[last], slopes, rotations[last, NODE])
-            slope, last = following, last - 1
+                gradient = diagonal.take_signed_total(scratch, member)
+                gradient = gradient * _lane_signs(tile, rotations[last, Z])
+            gradient = gradient * _spread(tile, tile.gains, last)
+            _add_by_sample(tile, gradient, scales[last], node_grads, rotations[last, NODE])
+            gradient = following
+            last -= 1
 
 
 @helper
 def measure(program: PauliProgram, tile: Tile, totals: Pointer) -> None:
     """Add each observable's expectation value to its row of ``totals``."""
     terms, inner, scratch = program.terms, tile.inner, tile.scratch
-    rows, start = rows_for(program.num_qubits, inner), 0
+    rows = rows_for(program.num_qubits, inner)
+    start = 0
     while start < len(terms):
-        x, count = terms[start, X], 1
+        x = terms[start, X]
+        count = 1
         if not x:
             count = diagonal.group_size(len(terms) - start, rows)
             for member in range(count):
@@ -163,7 +170,8 @@ def measure(program: PauliProgram, tile: Tile, totals: Pointer) -> None:
 def seed_adjoint(program: PauliProgram, tile: Tile, cotangents: Pointer) -> None:
     """Add 2·Σ cotangent·observable, applied to the state, to the adjoint."""
     terms, state, inner, scratch = program.terms, tile.state, tile.inner, tile.scratch
-    rows, start = rows_for(program.num_qubits, inner), 0
+    rows = rows_for(program.num_qubits, inner)
+    start = 0
     while start < len(terms):
         x = terms[start, X]
         count = 1 if x else diagonal.group_size(len(terms) - start, rows)

@@ -1,26 +1,30 @@
 """Transposition in registers, eight rows and columns at a time."""
 
-from typing import Any
-
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from ....linalg.jit import helper
-from .simd import lane_indices
+from .simd import Intrinsic, Pointer, Values, lane_indices
 
-Pointer = Any
 _SIDE = 8
 
 
 @intrinsic
-def _transpose_block(_: Any, source: Any, read: Any, target: Any, write: Any) -> Any:
+def _transpose_block(
+    _: TypingContext, source: types.Type, read: types.Type, target: types.Type, write: types.Type
+) -> Intrinsic:
     """``read`` and ``write`` are each the offset of the block and the stride of its rows."""
 
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def codegen(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values
+    ) -> None:
         vector = ir.VectorType(context.get_value_type(source.dtype), _SIDE)
 
-        def row(pointer: Any, place: Any, index: int) -> Any:
+        def row(pointer: ir.Value, place: ir.Value, index: int) -> ir.Value:
             offset, stride = (builder.extract_value(place, part) for part in range(2))
             start = builder.add(offset, builder.mul(stride, stride.type(index)))
             return builder.bitcast(builder.gep(pointer, [start]), vector.as_pointer())
