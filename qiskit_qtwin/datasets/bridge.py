@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..io.cases import CaseSet, Side
 from ..io.cases.annotated import annotated_tables
-from ..io.fe_results import Mesh
+from ..io.fe_results import Mesh, Sensor
 from .frame import Frame
 from .noise import sensor_errors
 
@@ -62,6 +62,10 @@ class BridgeCases:
             sensors=Side(sensors, units=dict.fromkeys(self.sensor_names, "rad")),
             fields=Side(pd.DataFrame(self.fields, columns=names), units=dict.fromkeys(names, "m")),
             mesh=Mesh(self.nodes, {"line": self.elements}),
+            sensor_list=tuple(
+                Sensor(name, self.nodes[node], np.eye(3)["xyz".index(name[-1])], "tilt", "rad")
+                for name, node in zip(self.sensor_names, self.sensor_nodes, strict=True)
+            ),
         )
         return annotated_tables(cases)
 

@@ -12,6 +12,7 @@ from .model.fitting import Cases, Recipe, best_form, fit_network, validation_row
 from .model.networks import Architecture
 from .model.reduction import centre_and_gain, pod_modes, ridge
 from .model.surrogate import Surrogate
+from .sensor_errors import SensorErrors
 from .uncertainty.bayesian_spread import fit_log_std
 from .uncertainty.sensor_check import SensorCheck
 from .uncertainty.trust import Trust
@@ -73,10 +74,12 @@ def fit_twin(
     recipe_for: Callable[[Cases], Recipe],
     stages: Stages,
     *,
+    errors: SensorErrors,
     stand_ins: bool,
     bayesian: bool,
 ) -> tuple[Trust, np.ndarray, int]:
     """The twin; rows of a training step and its validation NRMSE; and the step that was kept."""
+    sensors = errors.perturb(sensors, np.random.default_rng(0))
     reduced = reduce_cases(sensors, fields, plan.residual)
     cases, recipe = reduced.cases, recipe_for(reduced.cases)
     plan = replace(plan, modes=cases.targets.shape[1])

@@ -2,35 +2,40 @@
 
 import warnings
 from functools import partial
-from numbers import Integral, Real
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.cases import CaseSet
-from ..io.cases.annotated import stated_mesh, stated_units
-from ..io.fe_results import Mesh
+from ..io.cases.annotated import (
+    annotated_tables,
+    stated_layout,
+    stated_mesh,
+    stated_sensors,
+    stated_units,
+)
+from ..io.fe_results import Mesh, OutputLayout, Sensor
 from ..nn.engines.base import CircuitEstimator, whole_call
 from ..nn.layers.circuit_layer import CircuitLayer, circuit_layers
 from ..nn.progress import progress_bars
+from ..option_rules import check_options
 from .assembly import fit_twin
+from .assumed_errors import StatedErrors, choose_sensor_errors
 from .defaults import architecture_of, recipe_of
-from .model.presets import PRESETS
 from .model.surrogate import Surrogate
+from .options import OPTION_RULES
 from .storage import load_twin, save_twin
 from .uncertainty.assessment import Assessment
 from .uncertainty.control_chart import ChartState
+from .uncertainty.intervals import conformal_rank
 from .uncertainty.trust import Trust
 from .validation import readings, rows_without_wild_values, training_data
 
-_COUNT = Interval(Integral, 1, None, closed="left")
-_POSITIVE = Interval(Real, 0, None, closed="neither")
 _FEWEST_TO_BRIDGE = 20
 
 
@@ -45,6 +50,11 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     Args:
         preset: ``"default"``, or one of the paper's six models; see ``PRESETS``.
+        sensor_errors: The standard deviations of the real sensors' errors, such as
+            ``{"noise": 2e-6, "gain": 0.01, "offset": 5e-6}``. Gain is relative; the others are in
+            the sensors' units. Each is one value, one for each channel, or a dictionary by channel
+            name. ``{}`` means exact sensors. By default a sensor list's errors are used, and clean
+            training readings are assumed to stand for sensors with up to 2% of noise.
         circuit: ``"trained"``; ``"frozen"`` at its random first weights; or ``"removed"``.
         circuit_noise: Fits the model for a noisy backend. In training, each expectation value loses
             this share on average, at random, and gains noise of a third of it. 0.3 suits today's
@@ -79,6 +89,9 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         trust_: The networks and the calibration cases.
         units_: By channel and output name, from the ``attrs["units"]`` of the tables; may be set.
         mesh_: An ``io.fe_results.Mesh`` or None, from the fields' ``attrs["mesh"]``; may be set.
+        layout_: The quantity, node and component of each output.
+        sensors_: The place and direction of each channel that a sensor list describes.
+        sensor_errors_note_: What ``fit`` assumed about the sensors' errors, in words.
         n_features_in_: The number of channels.
         feature_names_in_: Their names, if the sensors had named columns.
         output_names_: The names of the outputs, or None.
@@ -89,36 +102,14 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     trust_: Trust
     mesh_: Mesh | None
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "preset": [StrOptions(set(PRESETS))],
-        "circuit": [StrOptions({"trained", "frozen", "removed"})],
-        "circuit_noise": [Interval(Real, 0, 0.5, closed="both")],
-        "num_qubits": [_COUNT, None],
-        "reps": [_COUNT, None],
-        "hidden_layer_sizes": ["array-like", None],
-        "n_clusters": [_COUNT],
-        "degree": [_COUNT],
-        "epsilon": [_POSITIVE],
-        "optimizer": [StrOptions({"adam", "soap"}), None],
-        "learning_rate": [_POSITIVE, None],
-        "alpha": [Interval(Real, 0, None, closed="left"), None],
-        "max_epochs": [_COUNT, None],
-        "batch_size": [_COUNT, None],
-        "early_stopping": ["boolean"],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "patience": [_POSITIVE],
-        "spread": [StrOptions({"neighbours", "bayesian"})],
-        "learn_dead_channels": ["boolean"],
-        "keep_wild_values": ["boolean"],
-        "device": [str, torch.device],
-        "verbose": ["verbose"],
-        "random_state": ["random_state"],
-    }
+    layout_: OutputLayout
+    sensors_: tuple[Sensor, ...]
 
     def __init__(
         self,
         preset: str = "default",
         *,
+        sensor_errors: StatedErrors | None = None,
         circuit: str = "trained",
         circuit_noise: float = 0.0,
         num_qubits: int | None = None,
@@ -143,6 +134,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.preset = preset
+        self.sensor_errors = sensor_errors
         self.circuit = circuit
         self.circuit_noise = circuit_noise
         self.num_qubits = num_qubits
@@ -167,17 +159,26 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         self.random_state = random_state
 
     @whole_call
-    def fit(self, X: ArrayLike, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to sensors ``X`` and fields ``y``, a row for each case.
 
         Raises:
             ValueError: If a value is not finite, the row counts differ, or a limit is passed.
         """
-        self._validate_params()
+        check_options(self, OPTION_RULES)
         sensors, fields = training_data(self, X, y)
         if not self.keep_wild_values:
             kept = rows_without_wild_values(X, y)
             sensors, fields = sensors[kept], fields[kept]
+        self.layout_ = stated_layout(y)
+        self.sensors_ = stated_sensors(X)
+        errors, self.sensor_errors_note_ = choose_sensor_errors(
+            self.sensor_errors,
+            self.sensors_,
+            self.channel_labels(),
+            sensors,
+            fields.reshape(len(fields), -1),
+        )
         with progress_bars(self.verbose) as stages:
             self.trust_, self.validation_curve_, self.n_iter_ = fit_twin(
                 sensors,
@@ -185,6 +186,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
                 architecture_of(self, sensors.shape[1]),
                 partial(recipe_of, self),
                 stages,
+                errors=errors,
                 stand_ins=self.learn_dead_channels,
                 bayesian=self.spread == "bayesian",
             )
@@ -196,10 +198,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     def fit_cases(self, cases: CaseSet) -> Self:
         """Fit to cases as the readers give them, and keep their units and mesh."""
-        self.fit(*cases.tables())
-        self.units_ = cases.fields.units | cases.sensors.units
-        self.mesh_ = cases.mesh
-        return self
+        return self.fit(*annotated_tables(cases))
 
     @property
     def surrogate_(self) -> Surrogate:
@@ -228,6 +227,18 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
     def output_labels(self) -> list[str]:
         """The outputs' names, or their numbers."""
         return self.output_names_ or [f"output_{o}" for o in range(self.surrogate_.offset.size)]
+
+    def check_coverage(self, coverage: float) -> None:
+        """Check that the twin can give intervals of this coverage, without any reading.
+
+        Args:
+            coverage: The share of cases that an interval should hold, between 0 and 1.
+
+        Raises:
+            ValueError: If the twin has too few calibration cases for it.
+        """
+        check_is_fitted(self)
+        conformal_rank(len(self.trust_.readings), coverage)
 
     def _filled(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         bridges = hasattr(self, "trust_") and len(self.trust_.readings) >= _FEWEST_TO_BRIDGE

@@ -1,17 +1,9 @@
 """The errors of real sensors, which simulated readings lack."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-
-KINDS = ("noise", "gain", "offset")
-
-StatedErrors = Mapping[str, ArrayLike | Mapping[str, float]]
-"""For each of ``KINDS``: one standard deviation, one for each channel, or some by channel name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +28,6 @@ class SensorErrors:
     def none(cls, channels: int) -> Self:
         """Return the errors of that many exact sensors."""
         return cls(noise=np.zeros(channels), gain=np.zeros(channels), offset=np.zeros(channels))
-
-    @classmethod
-    def stated(cls, errors: StatedErrors, channels: Sequence[str]) -> Self:
-        """Return the errors that a user states. A kind or a channel that is left out has none.
-
-        Args:
-            errors: Such as ``{"noise": 2e-6, "gain": [0.01, 0.02], "offset": {"S1_x": 5e-6}}``.
-            channels: The channels' names.
-
-        Raises:
-            ValueError: For an unknown kind or channel, a wrong count, or a negative value.
-        """
-        if unknown := [kind for kind in errors if kind not in KINDS]:
-            raise ValueError(
-                f"Expected sensor errors among {', '.join(KINDS)}; got {unknown[0]!r}."
-            )
-        noise, gain, offset = (_by_channel(kind, errors.get(kind, 0), channels) for kind in KINDS)
-        return cls(noise=noise, gain=gain, offset=offset)
 
     def __bool__(self) -> bool:
         """Return whether any sensor has an error."""
@@ -95,31 +69,3 @@ class SensorErrors:
             + np.square(self.gain * (readings - origin))
         )
         return readings + np.sqrt(variance) * rng.standard_normal(readings.shape)
-
-
-def _by_channel(
-    kind: str, stated: ArrayLike | Mapping[str, float], channels: Sequence[str]
-) -> np.ndarray:
-    if isinstance(stated, pd.Series) and not pd.api.types.is_integer_dtype(stated.index):
-        stated = dict(stated)
-    if isinstance(stated, Mapping):
-        if unknown := [name for name in stated if name not in channels]:
-            raise ValueError(
-                f"The sensors' {kind} is stated for {unknown[0]!r}, but the channels are "
-                f"{', '.join(channels[:20])}."
-            )
-        stated = [stated.get(name, 0.0) for name in channels]
-    try:
-        values = np.asarray(stated, dtype=float)
-    except (TypeError, ValueError):
-        raise ValueError(f"Expected numbers for the sensors' {kind}, got {stated!r}.") from None
-    if values.shape not in ((), (len(channels),)):
-        raise ValueError(
-            f"Expected the sensors' {kind} as one value or one for each of the {len(channels)} "
-            f"channels, got shape {values.shape}."
-        )
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise ValueError(
-            f"Expected the sensors' {kind} as standard deviations of zero or more, got {stated}."
-        )
-    return np.full(len(channels), values)

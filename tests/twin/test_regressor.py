@@ -105,7 +105,8 @@ def test_constant_and_repeated_columns():
     free = rng.normal(size=(80, 2))
     sensors = np.c_[free, free[:, 0], np.full(80, 0.1)]
     fields = np.c_[free @ [1, 2], np.full(80, 7.3), np.zeros(80)]
-    np.testing.assert_allclose(quick().fit(sensors, fields).predict(sensors), fields, atol=1e-9)
+    exact = quick(sensor_errors={}).fit(sensors, fields)
+    np.testing.assert_allclose(exact.predict(sensors), fields, atol=1e-9)
     np.testing.assert_allclose(quick().fit(sensors, fields[:, 1]).predict(sensors), 7.3)
     constant = sensors[:, 3:]
     np.testing.assert_allclose(
