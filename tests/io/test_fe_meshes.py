@@ -12,7 +12,7 @@ import pyvista_frd
 
 from qiskit_qtwin.io.cases import files_of_cases, read_cases
 from qiskit_qtwin.io.fe_results import read_fe_results
-from qiskit_qtwin.io.fe_results.ansys_rst import vectors_to_global
+from qiskit_qtwin.io.fe_results.formats.ansys_rst import vectors_to_global
 from qiskit_qtwin.io.fe_results.series import series_writer
 
 CUBE = np.array([[x, y, z] for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))], float)

@@ -66,7 +66,7 @@ def test_sensors_from_a_list(plate, tmp_path):
     x, y = read_cases(sensors, tmp_path / "cases")
     shift, turn = plate.swapaxes(0, 1)
     expected = [
-        -(shift + np.cross(turn, [2, 1, 0]))[:, 2],
+        -(shift + np.cross(turn, [2.1, 1, 0]))[:, 2],
         turn[:, 1],
         (turn[:, 0] + turn[:, 2]) / 2**0.5,
     ]
@@ -140,7 +140,7 @@ def test_a_solids_node_has_no_rotation_of_its_own(tmp_path):
         ("a,0,0,0,z,displacement", "along an axis that the results lack"),
         ("a,0,0,0,y,tilt", "needs displacements along z"),
         ("a,0,0,0,up,tilt", "line 2: expected a direction"),
-        ("a,0,0,0,x,strain", "line 2: the kind 'strain' is unsupported"),
+        ("a,0,0,0,x,force", "line 2: the kind 'force' is none of"),
         ("a,0,0,0,x,tilt\na,1,0,0,x,tilt", "line 3: each sensor needs a name of its own"),
     ],
 )

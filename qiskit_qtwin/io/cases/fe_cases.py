@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..fe_results import FEResults
 from ..fe_results.reading import read_mesh, read_quantities
-from ..fe_results.sensors.virtual_sensors import QUANTITIES
 from ..tables.table import Table
 from .id_spellings import in_one_spelling
 from .pairing import Rows, kind_of_id
@@ -20,11 +19,10 @@ def read_results(
     path: str | PathLike[str],
     field: str | Sequence[str] | None,
     mesh: str | PathLike[str] | None,
-    *,
-    for_sensors: bool,
+    for_sensors: Sequence[str] = (),
 ) -> tuple[FEResults, FEResults]:
-    """Return the results that ``field`` asks for, and those that sensors are derived from."""
-    results, names = read_quantities(path, field, QUANTITIES if for_sensors else ())
+    """Return the results that ``field`` asks for, and the same with ``for_sensors`` too."""
+    results, names = read_quantities(path, field, for_sensors)
     if mesh:
         results = results.on_mesh(*read_mesh(mesh))
     return results.select(names), results

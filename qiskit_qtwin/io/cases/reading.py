@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..fe_results import FEResults, is_fe_results
-from ..fe_results.formats import files_behind
+from ..fe_results.formats.detection import files_behind
 from ..fe_results.reading import read_mesh
-from ..fe_results.sensors.sensor_list import read_sensor_table
-from ..fe_results.sensors.virtual_sensors import derive_readings
+from ..fe_results.sensors.sensor_list import derive_readings, quantities_for, read_sensor_table
 from ..paths import find_files
 from ..tables import read_table
 from ..tables.columns import name_key, split_unit
@@ -125,7 +124,8 @@ def load_cases(
     read = partial(read_table, fault_codes=fault_codes)
     if is_fe_results(field_paths[0]):
         sensor_list = read_sensor_table(sensor_paths[0])
-        results, motion = fe_cases.read_results(fields, field, mesh, for_sensors=bool(sensor_list))
+        for_sensors = quantities_for(sensor_list) if sensor_list else ()
+        results, motion = fe_cases.read_results(fields, field, mesh, for_sensors)
         if sensor_list and len(sensor_paths) > 1:
             raise ValueError(f"{sensors} matches several files; give one sensor list.")
         if sensor_list:
@@ -159,7 +159,7 @@ def load_fields(
     """Read fields alone, from tables or FE results, as cases in which every output is measured."""
     paths = _paths(path)
     if is_fe_results(paths[0]):
-        results = fe_cases.read_results(path, field, None, for_sensors=False)[0]
+        results = fe_cases.read_results(path, field, None)[0]
         tables = [replace(fe_cases.table_of(results, str(path)), notes=list(results.notes))]
     else:
         tables = alike([read_table(file, fault_codes=fault_codes) for file in paths], ())

@@ -1,6 +1,6 @@
 """Nodal results of finite-element programs, their meshes, and what sensors would read in them."""
 
-from .formats import is_fe_results
+from .formats.detection import is_fe_results
 from .mesh import Mesh
 from .nodal_scalars import NodalScalar
 from .output_layout import NodalQuantity, OutputLayout

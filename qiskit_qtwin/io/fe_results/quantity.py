@@ -51,7 +51,8 @@ class Quantity:
         axes: The direction of each, such as ``x`` or ``xy``; None unless the file tells them.
         unit: That of every component, if the file states it.
         global_axes: False if the file says that it lists them in other axes than the mesh's.
-        engineering_shear: Whether the shear components of a strain are twice the tensor's.
+        engineering_shear: Whether the shear components of a strain are twice the tensor's;
+            None unless the format tells.
     """
 
     values: np.ndarray
@@ -59,7 +60,7 @@ class Quantity:
     axes: tuple[str, ...] | None = None
     unit: str | None = None
     global_axes: bool = True
-    engineering_shear: bool = False
+    engineering_shear: bool | None = None
 
     @classmethod
     def along_axes(
@@ -69,7 +70,7 @@ class Quantity:
         axes: Sequence[str],
         unit: str | None = None,
         *,
-        engineering_shear: bool = False,
+        engineering_shear: bool | None = None,
     ) -> Self:
         """Build a displacement, rotation, stress or strain, with components in the usual order."""
         usual = [axis for axis in VECTOR_AXES + TENSOR_AXES if axis in axes]
@@ -80,7 +81,7 @@ class Quantity:
             components=component_names(kind, usual),
             axes=tuple(usual),
             unit=unit or ("rad" if kind == "rotation" else None),
-            engineering_shear=engineering_shear and kind == "strain",
+            engineering_shear=engineering_shear if kind == "strain" else None,
         )
 
     @classmethod

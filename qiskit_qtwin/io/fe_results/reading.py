@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import UnreadableFile, reading
 from ..units import UnitError, convert
-from .formats import read_steps, result_files
+from .formats.detection import read_steps, result_files
 from .mesh import Mesh
 from .quantity import Quantity, kind_of
 from .results import FEResults
@@ -101,8 +101,15 @@ class _Stack:
             raise UnreadableFile(
                 f"{where} has other columns than {self._path}: {', '.join(step.defaults)}."
             )
-        for name, field in self._wanted.items():
-            quantity = step.quantities[self._name_in(step, field, where)]()
+        for name, field in list(self._wanted.items()):
+            try:
+                quantity = step.quantities[self._name_in(step, field, where)]()
+            except UnreadableFile:
+                if name in self.names or name != "strain":
+                    raise
+                # Beams have none, and steps may leave it out. Gauges then use the displacements.
+                del self._wanted[name], self._steps[name]
+                continue
             first = (self._steps[name] or [quantity])[0]
             if [c.casefold() for c in quantity.components] != [
                 c.casefold() for c in first.components

@@ -12,40 +12,19 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...extras import need
 from ..outputs import atomic_path, check_writable, file_checksum
-from .cell_kinds import corner_count, vtk_number
-from .mesh import Mesh, as_linear
+from .mesh import Mesh
 from .output_layout import VON_MISES, OutputLayout
-
-if TYPE_CHECKING:
-    from pyvista import UnstructuredGrid
+from .vtk_grid import vtk_grid
 
 _CHECKSUMS = ".qtwin-checksums"
 _FIRST_STEP = re.compile(rb'file="(steps-\w+)/0\.vtu"')
 _INDEX_HEAD_BYTES = 4096
-
-
-def _grid(mesh: Mesh) -> "UnstructuredGrid":
-    sized_cells, types = [], []
-    for kind, cells in mesh.cells.items():
-        if not vtk_number(kind) and corner_count(kind):
-            kind, cells = as_linear(kind, cells)
-        if number := vtk_number(kind):
-            sized_cells.append(np.insert(cells, 0, cells.shape[1], axis=1).ravel())
-            types.append(np.full(len(cells), number, np.uint8))
-    if not types:  # ParaView draws only cells.
-        return _grid(Mesh(mesh.points, {"vertex": np.arange(len(mesh.points))[:, None]}))
-    return need("pyvista", "fe").UnstructuredGrid(
-        np.concatenate(sized_cells, dtype=np.int64),
-        np.concatenate(types),
-        mesh.points.astype(float),
-    )
 
 
 def _steps_folder(index: Path) -> Path | None:
@@ -87,7 +66,7 @@ class SeriesWriter:
         self._layout = layout if layout and _lies_on(layout, mesh) else None
         self._half_widths = half_widths
         self._folder = folder
-        self._grid = _grid(mesh)
+        self._grid = vtk_grid(mesh)
         self._times = array("d")
 
     def append(self, fields: np.ndarray, times: ArrayLike | None = None) -> None:

@@ -1,115 +1,199 @@
 """What sensors at given places would read in each FE case."""
 
+from functools import cached_property, partial
+
 import numpy as np
 
-from ...tables.table import Table
 from ...units import conversion
-from ..cell_kinds import SOLIDS, shape_of
 from ..mesh import Mesh
 from ..quantity import VECTOR_AXES, Quantity
 from ..results import FEResults
+from .kinematics import rotation_fit, weights_with_rotations, weights_without_rotations
+from .locating import Site, fullest
+from .nodal_field import NodalField, weighted_sum
+from .scattered import scattered_weights
 from .sensor import Sensor
-from .sensor_list import sensors_of
+from .stored_strain import stored_strain
 
-QUANTITIES = ("displacement", "rotation")
-"""What sensors are derived from."""
-
-_NEIGHBOURS = 8
-
-
-def _vectors(quantity: Quantity, nodes: np.ndarray) -> np.ndarray:
-    """Shape (cases, nodes, 3), with zero along an axis that the results lack."""
-    axes = [VECTOR_AXES.index(axis) for axis in quantity.axes or ()]
-    return quantity.values[:, nodes] @ np.eye(3)[axes]
+# A gauge may point this far out of a beam or shell, since flat cells stand for curved surfaces.
+_MOST_MISALIGNMENT = np.radians(20)
+# An offset of more than this share of the model's size may be a typing error, so it is named.
+_NOTABLE_OFFSET = 0.01
+_NODES_OF_A_TILT = 8
 
 
-def _has_direction(quantity: Quantity, direction: np.ndarray) -> bool:
-    needed = {axis for axis, share in zip(VECTOR_AXES, direction, strict=True) if share}
-    return needed <= set(quantity.axes or ())
+def _lies_along(direction: np.ndarray, site: Site) -> bool:
+    return bool(np.linalg.norm(site.projector @ direction) > np.cos(_MOST_MISALIGNMENT))
 
 
-def _is_clamped(mesh: Mesh, node: int, displacements: np.ndarray) -> bool:
-    """Whether a node that never turns is the fixed end of a beam or shell, and no solid's node."""
-    shapes = {shape_of(kind) for kind, cells in mesh.cells.items() if (cells == node).any()}
-    return bool(shapes) and not shapes & SOLIDS and not displacements.any()
+def _usable(quantity: Quantity | None) -> Quantity | None:
+    is_usable = quantity and quantity.axes and quantity.global_axes
+    return quantity if quantity and is_usable and not np.isnan(quantity.values).all() else None
 
 
-def _rigid_rotation(points: np.ndarray, displacements: np.ndarray, sensor: Sensor) -> np.ndarray:
-    """The rotation about the sensor's axis that best fits the displacements of some nodes."""
-    offsets = points - points.mean(axis=0)
-    # Maps a small rotation to the displacement of each node.
-    motion = np.cross(np.eye(3), offsets[:, None]).swapaxes(1, 2).reshape(-1, 3)
-    solver = np.linalg.pinv(motion, rcond=1e-6)
-    if not np.allclose(solver @ motion @ sensor.direction, sensor.direction, atol=1e-3):
-        raise ValueError(
-            f"The nodes near {sensor.name} lie on its axis, so their displacements do not show "
-            "its tilt."
-        )
-    return displacements.reshape(len(displacements), -1) @ (sensor.direction @ solver)
+class VirtualSensors:
+    """Reads sensors off FE results, with the shape functions of the cells that they are in.
 
-
-def _reading(sensor: Sensor, results: FEResults, mesh: Mesh, solved: np.ndarray) -> np.ndarray:
-    distances = np.linalg.norm(mesh.points[solved] - sensor.place, axis=1)
-    near = solved[distances.argsort(kind="stable")[:_NEIGHBOURS]]
-    points = mesh.points[near]
-    if distances.min() > np.linalg.norm(points - points[0], axis=1).max():
-        raise ValueError(
-            f"Sensor {sensor.name} is {distances.min():.3g} from the nearest node; check its units."
-        )
-    displacement = results.quantities["displacement"]
-    moved = _vectors(displacement, near)
-    if sensor.kind == "displacement":
-        if not _has_direction(displacement, sensor.direction):
-            raise ValueError(
-                f"Sensor {sensor.name} measures along an axis that the results lack; they have "
-                f"only {', '.join(displacement.components)}."
-            )
-        return moved[:, 0] @ sensor.direction
-    rotation = results.quantities.get("rotation")
-    if rotation and rotation.global_axes and _has_direction(rotation, sensor.direction):
-        turned = _vectors(rotation, near[:1])[:, 0]
-        # Programs write zeros for a solid's node, which has no rotation of its own.
-        if np.isfinite(turned).all() and (turned.any() or _is_clamped(mesh, near[0], moved[:, 0])):
-            return turned @ sensor.direction * conversion(rotation.unit, "rad", sensor.name).scale
-    for axis, name in enumerate(VECTOR_AXES):
-        # A rotation moves nodes across its axis; an absent component matters where they would move.
-        would_move = np.cross(sensor.direction, points - points[0])[:, axis].any()
-        if would_move and name not in (displacement.axes or ()):
-            raise ValueError(f"The tilt of {sensor.name} needs displacements along {name}.")
-    in_mesh_units = conversion(displacement.unit, mesh.unit, "the displacements").scale
-    return _rigid_rotation(points, moved, sensor) * in_mesh_units
-
-
-def derive_readings(sensor_list: Table, results: FEResults) -> tuple[Table, list[Sensor]]:
-    """Return what each sensor would read in each case.
-
-    A ``displacement`` is that of the nearest node along the direction. A ``tilt`` is the rotation
-    about it in radians: the node's own if it has one, or else that of its neighbourhood.
-
-    Args:
-        sensor_list: From ``read_sensor_table``.
-        results: With those of ``QUANTITIES`` that the files have.
+    Attributes:
+        notes: A sentence on each sensor so far that lies well off its beam or shell.
 
     Raises:
-        ValueError: If the results have no mesh or displacements, or a sensor is off the structure.
+        ValueError: If the results have no coordinates, or neither displacements nor strains.
     """
-    displacement = results.quantities.get("displacement")
-    if results.mesh is None or displacement is None or displacement.axes is None:
-        raise ValueError("Sensors can be derived only from displacements with node coordinates.")
-    if not displacement.global_axes:
+
+    def __init__(self, results: FEResults) -> None:
+        displacement = results.quantities.get("displacement")
+        if displacement and not displacement.global_axes:
+            raise ValueError(
+                f"{results.files[0]} lists displacements in local axes, but sensors need global "
+                "ones; list them after RSYS,0."
+            )
+        self._displacement = _usable(displacement)
+        self._rotation = _usable(results.quantities.get("rotation"))
+        self._strain = _usable(results.quantities.get("strain"))
+        if results.mesh is None or not (self._displacement or self._strain):
+            raise ValueError(
+                "Sensors can be derived only from displacements or strains with node coordinates."
+            )
+        self._mesh: Mesh = results.mesh
+        self.notes: list[str] = []
+
+    @cached_property
+    def _motion(self) -> NodalField | None:
+        return self._displacement and NodalField(self._displacement, self._mesh)
+
+    @cached_property
+    def _strains(self) -> NodalField | None:
+        return self._strain and NodalField(self._strain, self._mesh)
+
+    def read(self, sensor: Sensor) -> np.ndarray:
+        """Return what a sensor reads in each case, in radians, strain or the displacements' unit.
+
+        Raises:
+            ValueError: If it is off the structure, or the results cannot give what it measures.
+        """
+        field = self._motion or self._strains
+        assert field is not None
+        sites = self._sites(field, sensor)
+        rotating = [site for site in sites if self._has_rotations(site)]
+        if sensor.kind == "strain" and not rotating:
+            gap = sites[0].distance if sites else np.inf
+            if self._strains and (stored := stored_strain(self._strains, sensor, gap)) is not None:
+                return stored
+            self._check_shows_strain(sensor, sites)
+        if self._motion is None:
+            raise ValueError(f"Sensor {sensor.name} needs displacements, which the results lack.")
+        if rotating:
+            self._note_offset(sensor, rotating[0], field)
+            parts = [(site.nodes, weights_with_rotations(site, sensor)) for site in rotating]
+        else:
+            found = (
+                (site.nodes, weights_without_rotations(site, sensor)) for site in fullest(sites)
+            )
+            parts = [(nodes, weights) for nodes, weights in found if weights is not None]
+        parts = parts or [self._from_loose_nodes(field, sensor)]
+        return np.mean([self._sum(sensor, field.nodes[n], weights) for n, weights in parts], axis=0)
+
+    def _sites(self, field: NodalField, sensor: Sensor) -> list[Site]:
+        """Return the cells that a sensor is on; none if it lies among nodes without cells."""
+        sites = field.locator.sites(sensor.place)
+        if field.is_among_loose_nodes(sensor.place, sites[0].distance if sites else np.inf):
+            return []
+        if not sites:
+            distance = np.linalg.norm(field.neighbours(sensor.place)[1][0])
+            points = field.locator.mesh.points
+            spans = zip(VECTOR_AXES, points.min(axis=0), points.max(axis=0), strict=True)
+            raise ValueError(
+                f"Sensor {sensor.name} is {distance:.3g} from the nearest node, and off the "
+                "structure; check its units. The nodes span "
+                + ", ".join(f"{axis} = {low:.4g} to {high:.4g}" for axis, low, high in spans)
+                + "."
+            )
+        suits = partial(_lies_along, sensor.direction)
+        if sensor.kind != "strain" or all(map(suits, sites)):
+            return sites
+        if sites := field.locator.sites(sensor.place, suits):
+            return sites
         raise ValueError(
-            f"{results.files[0]} lists displacements in local axes, but sensors need global ones; "
-            "list them after RSYS,0."
+            f"Gauge {sensor.name} does not lie along its beam or in the plane of its shell; check "
+            "its direction."
         )
-    sensors = sensors_of(sensor_list, results.mesh.unit)
-    solved = np.flatnonzero(~np.isnan(displacement.values).all(axis=(0, 2)))
-    readings = [_reading(sensor, results, results.mesh, solved) for sensor in sensors]
-    units = {s.name: "rad" if s.kind == "tilt" else displacement.unit for s in sensors}
-    table = Table(
-        sensor_list.source,
-        np.column_stack(readings),
-        [sensor.name for sensor in sensors],
-        units={name: unit for name, unit in units.items() if unit},
-        notes=sensor_list.notes,
-    )
-    return table, sensors
+
+    def _turns(self, nodes: np.ndarray) -> np.ndarray:
+        """Return whether each node has a rotation other than zero in some case."""
+        if self._rotation is None or self._motion is None:
+            return np.zeros(len(nodes), bool)
+        values = self._rotation.values[:, self._motion.nodes[nodes]]
+        return np.isfinite(values).all(axis=(0, 2)) & values.any(axis=(0, 2))
+
+    def _has_rotations(self, site: Site) -> bool:
+        """Return whether a cell is a beam or shell. Programs write zeros for a solid's nodes."""
+        if site.shape.dimension == 3 or self._rotation is None or self._motion is None:
+            return False
+        turns = self._turns(site.nodes)
+        is_known = np.isfinite(self._rotation.values[:, self._motion.nodes[site.nodes]]).all()
+        is_held = ~self._motion.locator.in_a_solid[site.nodes]
+        return bool(is_known and turns.any() and (turns | is_held).all())
+
+    def _check_shows_strain(self, sensor: Sensor, sites: list[Site]) -> None:
+        """Refuse a gauge whose strain does not follow from displacements alone."""
+        if not sites:
+            raise ValueError(
+                f"Gauge {sensor.name} needs strains along its direction in the results, or else "
+                "their cells; give those with --mesh."
+            )
+        site = fullest(sites)[0]
+        is_plane = self._displacement is not None and "z" not in (self._displacement.axes or ())
+        is_thin = site.shape.dimension < (2 if is_plane else 3)
+        if is_thin and self._rotation is None and site.distance > site.tolerance:
+            raise ValueError(
+                f"Gauge {sensor.name} is {site.distance:.3g} off its beam or shell, where bending "
+                "adds strain; that needs rotations, which the results lack."
+            )
+
+    def _note_offset(self, sensor: Sensor, site: Site, field: NodalField) -> None:
+        if site.distance > _NOTABLE_OFFSET * field.locator.size:
+            self.notes.append(
+                f"Sensor {sensor.name} is {site.distance:.3g} from the nearest beam or shell; it "
+                "is taken to be fixed to it."
+            )
+
+    def _from_loose_nodes(self, field: NodalField, sensor: Sensor) -> tuple[np.ndarray, np.ndarray]:
+        """Return nodes and weights for a displacement or tilt that no cell gives."""
+        nodes, offsets = field.neighbours(sensor.place)
+        if sensor.kind == "displacement":
+            measured = np.r_[sensor.direction, np.zeros(3)]
+            return nodes, np.outer(scattered_weights(offsets), measured)
+        if (turns := self._turns(nodes))[0]:
+            measured = np.r_[np.zeros(3), sensor.direction]
+            return nodes[turns], np.outer(scattered_weights(offsets[turns]), measured)
+        offsets = offsets[:_NODES_OF_A_TILT]
+        fit = rotation_fit(offsets - offsets.mean(axis=0), sensor.direction)
+        if fit is None:
+            raise ValueError(
+                f"The nodes near {sensor.name} lie on its axis, so their displacements do not show "
+                "its tilt."
+            )
+        return nodes[:_NODES_OF_A_TILT], np.hstack([fit, np.zeros_like(fit)])
+
+    def _sum(self, sensor: Sensor, nodes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the reading that weights on some nodes' displacements and rotations give."""
+        assert self._displacement is not None
+        to_mesh = conversion(self._displacement.unit, self._mesh.unit, "the displacements").scale
+        total, absent = weighted_sum(self._displacement, nodes, weights[:, :3], VECTOR_AXES)
+        if absent and sensor.kind == "displacement":
+            raise ValueError(
+                f"Sensor {sensor.name} measures along an axis that the results lack; they have "
+                f"only {', '.join(self._displacement.components)}."
+            )
+        if absent:
+            raise ValueError(
+                f"The {sensor.kind} of {sensor.name} needs displacements along {absent[0]}."
+            )
+        total *= to_mesh
+        if self._rotation and weights[:, 3:].any():
+            turned, absent = weighted_sum(self._rotation, nodes, weights[:, 3:], VECTOR_AXES)
+            if absent and sensor.kind == "tilt":
+                raise ValueError(f"The tilt of {sensor.name} needs rotations about {absent[0]}.")
+            total += turned * conversion(self._rotation.unit, "rad", sensor.name).scale
+        return total / to_mesh if sensor.kind == "displacement" else total

@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from ..units import convert
-from .quantity import Quantity, axes_of, kind_of
-from .step import Loader
+from ...units import convert
+from ..quantity import Quantity, axes_of, kind_of
+from ..step import Loader
 
 # An optional owner, as in "U.U1" or "solid.sx"; the quantity; its axes.
 _COMPONENT = re.compile(r"(?i)(?:.*[.-])?(.+?)[_ ]?([xyz]{1,2}|[123]{1,2})")
@@ -34,7 +34,7 @@ def _quantity(stem: str, columns: Sequence[Column], axes: Sequence[str | None]) 
     names = tuple(column.name for column in columns)
     known_axes = [axis for axis in axes if axis]
     if (kind := kind_of(stem)) and len(set(known_axes)) == len(columns):
-        doubled = bool(_ENGINEERING_STRAIN.fullmatch(names[0]))
+        doubled = True if _ENGINEERING_STRAIN.fullmatch(names[0]) else None
         quantity = Quantity.along_axes(kind, values, known_axes, unit, engineering_shear=doubled)
         if stem.upper().startswith("EP"):  # Ansys has several strains, so its names are kept.
             kept = tuple(names[known_axes.index(axis)] for axis in quantity.axes or ())

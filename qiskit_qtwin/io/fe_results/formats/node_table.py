@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import UnreadableFile
-from ..tables import read_table
-from ..tables.columns import name_key, split_unit
-from ..tables.table import Table
-from ..tables.text.header import NoRows
-from ..units import convert
+from ...errors import UnreadableFile
+from ...tables import read_table
+from ...tables.columns import name_key, split_unit
+from ...tables.table import Table
+from ...tables.text.header import NoRows
+from ...units import convert
+from ..mesh import Mesh
+from ..step import Step, mean_at_nodes
 from .columns import Column, column_loaders, listed_results
-from .mesh import Mesh
-from .step import Step, mean_at_nodes
 
 SIGNATURE = re.compile(
     r'(?im)(^|[\t,;])[ "]*node[ _]?(number|label)[ "]*([\t,;]|$)'

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import UnreadableFile
+from ...errors import UnreadableFile
+from ..mesh import Mesh
+from ..step import Step
 from .columns import Column, column_loaders, displacement_or_all
-from .mesh import Mesh
 from .printed_rows import line_error
-from .step import Step
 
 SIGNATURE = re.compile(r'^"?% *Nodes"?[:,;\t]', re.M)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import UnreadableFile
+from ...errors import UnreadableFile
+from ..step import mean_at_nodes, positions
 from .columns import Column
-from .step import mean_at_nodes, positions
 
 _DIGITS_AS_NINES = str.maketrans("012345678-", "999999999+")
 _ROWS_TO_COMPARE = 200

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...extras import need
-from ..errors import DamagedFile, UnreadableFile
-from .mesh import CellBlock, Mesh, as_linear, vtk_blocks
-from .quantity import TENSOR_AXES, VECTOR_AXES, Quantity
-from .step import Loader, Step, mean_at_nodes, positions
+from ....extras import need
+from ...errors import DamagedFile, UnreadableFile
+from ..mesh import CellBlock, Mesh, as_linear, vtk_blocks
+from ..quantity import TENSOR_AXES, VECTOR_AXES, Quantity
+from ..step import Loader, Step, mean_at_nodes, positions
 
 # Length and stress, by the library's name for the system that /UNITS declared.
 _UNITS: dict[str, tuple[str | None, str | None]] = {

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...extras import need
-from ..errors import UnreadableFile
-from .cell_kinds import corner_count, vtk_number
+from ....extras import need
+from ...errors import UnreadableFile
+from ..cell_kinds import corner_count, vtk_number
+from ..mesh import CellBlock, Mesh, as_linear
+from ..step import Step
 from .columns import Column, column_loaders
-from .mesh import CellBlock, Mesh, as_linear
-from .step import Step
 
 if TYPE_CHECKING:
     from netCDF4 import Dataset

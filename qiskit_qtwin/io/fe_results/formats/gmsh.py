@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...extras import need
-from ..errors import UnreadableFile
+from ....extras import need
+from ...errors import UnreadableFile
+from ..step import Loader, Step, array_loaders, positions
 from .meshio_files import mesh_of
-from .step import Loader, Step, array_loaders, positions
 
 _SECTION = re.compile(rb"\$(\w+)[ \r]*\n")
 _MESH_SECTIONS = (b"MeshFormat", b"Nodes", b"Elements")

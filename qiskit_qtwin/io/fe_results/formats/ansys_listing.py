@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import UnreadableFile
+from ...errors import UnreadableFile
+from ..step import Step
 from .columns import column_loaders, listed_results
 from .printed_rows import Block, check_last_line, line_error, merge_blocks
-from .step import Step
 
 SIGNATURE = re.compile(r"NODAL SOLUTION|^\s*NODE\s+(UX|ROTX|SX|S1|EP\w\wX)\s.*\n.*\d\.", re.M)
 

@@ -9,10 +9,11 @@ from os import PathLike
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from ..errors import UnreadableFile
-from ..paths import find_files, natural_order
-from ..tables.text.lines import decode
-from ..tables.workbook import is_workbook
+from ...errors import UnreadableFile
+from ...paths import find_files, natural_order
+from ...tables.text.lines import decode
+from ...tables.workbook import is_workbook
+from ..step import Step
 from . import (
     abaqus_report,
     ansys_listing,
@@ -25,7 +26,6 @@ from . import (
     node_table,
     vtk_files,
 )
-from .step import Step
 
 _READERS: dict[str, Callable[[Path], Iterator[Step]]] = {
     ".rst": ansys_rst.read_steps,

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from ..mesh import Mesh
+from ..step import Loader, Step, array_loaders
 from .columns import Column, column_loaders
-from .mesh import Mesh
-from .step import Loader, Step, array_loaders
 
 _NODE_IDS = re.compile(r"(?i)node[_ ]?(id|num|label|tag)|^global_?(point_?)?ids?$")
 

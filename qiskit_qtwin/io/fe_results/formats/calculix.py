@@ -6,7 +6,7 @@ columns are fixed by the chapter "Result Format" of the cgx manual.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...extras import need
-from ..errors import UnreadableFile
-from .mesh import Mesh, vtk_blocks
-from .quantity import TENSOR_AXES, kind_of
-from .step import Loader, Step, array_loaders
+from ....extras import need
+from ...errors import UnreadableFile
+from ..mesh import Mesh, vtk_blocks
+from ..quantity import TENSOR_AXES, Quantity, kind_of
+from ..step import Loader, Step, array_loaders
 
 if TYPE_CHECKING:
     from pyvista_frd import NativeFile
@@ -84,6 +84,12 @@ def _values(
     return values
 
 
+def _tensor(kind: str, load: Callable[[], np.ndarray]) -> Quantity:
+    return Quantity.along_axes(
+        kind, np.asarray(load(), float), TENSOR_AXES, engineering_shear=False
+    )
+
+
 def read_steps(path: Path) -> Iterator[Step]:
     """Yield each step, increment or mode. Shells and beams come as the solids that ccx made."""
     library = need("pyvista_frd", "fe")
@@ -105,6 +111,8 @@ def read_steps(path: Path) -> Iterator[Step]:
                 # The library adds arrays such as STRESS_Mises.
                 block = blocks.get(name) or blocks[name.rpartition("_")[0]]
                 load = partial(_values, file, data, step, index, block)
-                is_tensor = width == 6 and kind_of(name) in ("stress", "strain")
-                quantities |= array_loaders(name, width, load, TENSOR_AXES if is_tensor else ())
+                if width == 6 and (kind := kind_of(name)) in ("stress", "strain"):
+                    quantities[name] = partial(_tensor, str(kind), load)
+                else:
+                    quantities |= array_loaders(name, width, load)
             yield Step(quantities, node_ids, mesh, time)

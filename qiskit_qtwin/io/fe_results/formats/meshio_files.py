@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ...extras import need
-from ..errors import UnreadableFile
-from .mesh import Mesh
+from ....extras import need
+from ...errors import UnreadableFile
+from ..mesh import Mesh
+from ..step import Step
 from .point_data import step_of_arrays
-from .step import Step
 
 if TYPE_CHECKING:
     from meshio import CellBlock
