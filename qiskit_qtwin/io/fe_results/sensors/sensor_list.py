@@ -9,7 +9,8 @@ import pandas as pd
 
 from ...tables import read_table
 from ...tables.cells import is_missing
-from ...tables.table import Table, name_key
+from ...tables.columns import name_key, split_unit
+from ...tables.table import Table
 from ...units import conversion, convert, is_stated
 from ..formats.node_table import coordinate_names
 from ..mesh import Mesh
@@ -136,7 +137,7 @@ def _with_error_columns(table: Table, labels: pd.DataFrame) -> tuple[pd.DataFram
     """Add the errors that were read as numbers to the text cells; also return each one's unit."""
     units = {name_key(column.name): column.unit for column in table.label_columns}
     for index, name in enumerate(table.names or ()):
-        if (kind := name_key(name)) in ERROR_KINDS:
+        if (kind := name_key(split_unit(name)[0])) in ERROR_KINDS:
             if index in table.faults:
                 raise ValueError(table.faults[index])
             labels = labels.assign(**{kind: list(map(str, table.values[:, index].tolist()))})
