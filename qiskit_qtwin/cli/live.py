@@ -1,9 +1,10 @@
-"""``qtwin twin watch`` and ``serve``."""
+"""``qtwin twin watch``, ``serve`` and ``alarms``."""
 
+import inspect
 import socket
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,83 +25,108 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..twin.live.monitor import Batch, Monitor
+    from ..twin.live.monitor import Monitor
+    from ..twin.live.updates import Update
 
-Log = Annotated[Path, Argument(help="The text file that the logger appends to.")]
-Threshold = Annotated[
-    float | None, Option(min=0, help="Raise an alarm when an output passes this size.")
-]
-Kept = Annotated[str, Option(help="Outputs to add as columns: names or patterns, such as '*'.")]
 Port = Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")]
 
 
-def _monitor(
-    model: Path,
-    log: Path,
-    output: Path | None,
-    *,
-    baseline: Path | None,
-    threshold: float | None,
-    coverage: float,
-    outputs: str,
-    inputs: str,
-    fault_codes: str,
-) -> "Monitor":
-    from ..io.outputs import check_outputs
-    from ..io.tables.results_file import files_beside
-    from ..twin import QMLPRegressor
-    from ..twin.live.monitor import Monitor
+@dataclass(frozen=True)
+class _Shared:
+    """The arguments that ``watch`` and ``serve`` share."""
 
-    if output:
-        check_outputs([output, *files_beside(output)], [model, log, baseline])
-    twin = QMLPRegressor.load(model)
-    if not log.exists():
-        typer.echo(f"Waiting for {log}", err=True)
-    return Monitor(
-        twin,
-        log,
-        output,
-        threshold=threshold,
-        coverage=coverage,
-        baseline=read_baseline(baseline, fault_codes),
-        outputs=listed(outputs),
-        inputs=listed(inputs),
-        fault_codes=listed_numbers(fault_codes),
+    model: Model
+    log: Annotated[
+        str, Argument(help="The text file that the logger appends to, or mqtt[s]://HOST/TOPIC.")
+    ]
+    threshold: Annotated[
+        list[str] | None,
+        Option(
+            help="Raise an alarm past this size: 0.005, '5 mm', 'displacement=5 mm' or "
+            "'uz_1*=3 mm'. It may be given several times."
+        ),
+    ] = None
+    hysteresis: Annotated[float, Option(help="An alarm ends this share below its threshold.")] = (
+        0.05
     )
+    silence: Annotated[
+        float | None,
+        Option(
+            help="Raise an alarm after this many seconds without a reading; 0 for never. By "
+            "default three of the usual intervals, and at least 10."
+        ),
+    ] = None
+    coverage: Coverage = 0.95
+    baseline: Baseline = None
+    outputs: Annotated[
+        str, Option(help="Outputs to add as columns: names or patterns, such as '*'.")
+    ] = ""
+    inputs: InputColumns = ""
+    fault_codes: FaultCodes = ""
+    time_zone: Annotated[
+        str | None, Option(help="That of the logger's clock, such as UTC; by default ours.")
+    ] = None
+    time_format: Annotated[
+        str | None, Option(help="That of its times, such as '%d/%m/%Y %H:%M', if in doubt.")
+    ] = None
+    state: Annotated[
+        Path | None,
+        Option(help="The SQLite file of the alarms; by default OUTPUT.state, or else LOG.state."),
+    ] = None
+
+    def monitor(self, output: Path | None) -> "Monitor":
+        """Return the monitor that these arguments describe."""
+        from ..io.outputs import check_outputs
+        from ..twin import Monitor, QMLPRegressor
+        from ..twin.live.file_names import default_state, written_files
+
+        state = self.state or (None if output else default_state(self.log))
+        check_outputs(written_files(output, state), [self.model, self.baseline])
+        return Monitor(
+            QMLPRegressor.load(self.model),
+            self.log,
+            output,
+            state=state,
+            threshold=self.threshold,
+            hysteresis=self.hysteresis,
+            silence=self.silence,
+            coverage=self.coverage,
+            baseline=read_baseline(self.baseline, self.fault_codes),
+            outputs=listed(self.outputs),
+            inputs=listed(self.inputs),
+            fault_codes=listed_numbers(self.fault_codes),
+            time_zone=self.time_zone,
+            time_format=self.time_format,
+        )
 
 
-def _polled(monitor: "Monitor", going: Callable[[], bool]) -> Iterator["Batch"]:
-    while going():
-        if (batch := monitor.poll()) is None:
-            time.sleep(0.05)
-        else:
-            yield batch
+def _with_shared_arguments(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of ``_Shared`` in place of a command's first parameter."""
+    shared = inspect.signature(_Shared).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    def run(**given: object) -> None:
+        chosen = {name: given.pop(name) for name in shared}
+        command(_Shared(**chosen), **given)  # type: ignore[arg-type]
+
+    run.__name__ = command.__name__
+    run.__doc__ = command.__doc__
+    run.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in [*shared.values(), *own]}
+    return run
 
 
-def _to_the_end(monitor: "Monitor") -> Iterator["Batch"]:
-    yield from iter(monitor.poll, None)
-    yield from monitor.finish()
+def _report(monitor: "Monitor", updates: Iterable["Update"]) -> None:
+    """Print the alarms of earlier runs, and then each odd line, change of status and alarm."""
+    from ..twin.live.updates import Narrator
 
-
-def _report(batches: Iterable["Batch"], also: Callable[["Batch"], None] | None = None) -> None:
-    """Print each odd line and each change of condition."""
-    from ..twin.live.summary import NORMAL, condition
-
-    before: tuple[str, ...] = NORMAL
-    for batch in batches:
-        echo_warnings(batch.notes)
-        for row in batch.rows:
-            now = condition(row)
-            if now != before:
-                notes = (
-                    f"{key} {value}"
-                    for key, value in zip(("dead", "suspect", "alarm:"), now[1:], strict=True)
-                    if value
-                )
-                typer.echo(f"line {row['line']}: {', '.join([now[0], *notes])}")
-            before = now
-        if also:
-            also(batch)
+    narrator = Narrator()
+    for line in narrator.reminders(monitor.alarms(), monitor.unacknowledged()):
+        typer.echo(line)
+    for update in updates:
+        echo_warnings(update.notes)
+        if lines := list(narrator.lines(update)):
+            typer.echo("\n".join(lines))
 
 
 def serve_monitor(monitor: "Monitor", host: str, port: int) -> None:
@@ -114,75 +140,64 @@ def serve_monitor(monitor: "Monitor", host: str, port: int) -> None:
         thread.start()
         typer.echo(f"Open http://{host}:{listener.getsockname()[1]} and stop with Ctrl+C")
         try:
-            _report(_polled(monitor, thread.is_alive), recent.add)
+            updates = monitor.follow(thread.is_alive)
+            _report(monitor, ((u.rows and recent.add(u)) or u for u in updates))  # type: ignore
         finally:
             server.should_exit = True
             thread.join(5)
 
 
+@_with_shared_arguments
 def watch(
-    model: Model,
-    log: Log,
+    shared: _Shared,
     output: Annotated[
         Path | None, Option("--output", "-o", help="By default LOG's name with .results.csv.")
     ] = None,
-    threshold: Threshold = None,
-    coverage: Coverage = 0.95,
-    baseline: Baseline = None,
-    outputs: Kept = "",
-    inputs: InputColumns = "",
-    fault_codes: FaultCodes = "",
     once: Annotated[bool, Option("--once", help="Stop at the end of the log.")] = False,
 ) -> None:
-    """Follow a growing log, and append a result for each reading. A restart resumes."""
-    if once and not log.exists():
-        raise FileNotFoundError(f"There is no log {log}.")
-    output = output or log.with_suffix(".results.csv")
-    monitor = _monitor(
-        model,
-        log,
-        output,
-        baseline=baseline,
-        threshold=threshold,
-        coverage=coverage,
-        outputs=outputs,
-        inputs=inputs,
-        fault_codes=fault_codes,
-    )
-    typer.echo(f"Appending to {output}")
-    with monitor:
-        _report(_to_the_end(monitor) if once else _polled(monitor, lambda: True))
+    """Follow a log or a broker, append a result for each reading, and raise alarms."""
+    from ..twin.live.file_names import check_present, default_output
+
+    if once:
+        check_present(shared.log)
+    output = output or default_output(shared.log)
+    with shared.monitor(output) as monitor:
+        typer.echo(f"Appending to {output}")
+        _report(monitor, monitor.to_the_end() if once else monitor.follow())
 
 
+@_with_shared_arguments
 def serve(
-    model: Model,
-    log: Log,
+    shared: _Shared,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Also append results here.")
     ] = None,
-    threshold: Threshold = None,
-    coverage: Coverage = 0.95,
-    baseline: Baseline = None,
-    outputs: Kept = "",
-    inputs: InputColumns = "",
-    fault_codes: FaultCodes = "",
     host: Annotated[
         str, Option(help="Any other address opens the page, without a password, to others.")
     ] = "127.0.0.1",
     port: Port = 8000,
 ) -> None:
-    """Follow a log, and show the structure live on a web page with a prediction API."""
+    """Follow a log or a broker, and show the structure and its alarms on a web page."""
     need("uvicorn", "web")
-    monitor = _monitor(
-        model,
-        log,
-        output,
-        baseline=baseline,
-        threshold=threshold,
-        coverage=coverage,
-        outputs=outputs,
-        inputs=inputs,
-        fault_codes=fault_codes,
-    )
-    with monitor:
+    with shared.monitor(output) as monitor:
         serve_monitor(monitor, host, port)
+
+
+def alarms(
+    state: Annotated[
+        Path, Argument(help="The state file of a watch, or the results or log that it is beside.")
+    ],
+    acknowledge: Annotated[
+        str, Option(help="The ids of the alarms to acknowledge, such as '3,4', or 'all'.")
+    ] = "",
+    count: Annotated[int, Option(min=1, max=10**9, help="How many to list.")] = 50,
+) -> None:
+    """List the alarms of `watch` or `serve`, or acknowledge some; it may be running."""
+    from ..twin.live.alarm_log import open_alarm_log
+    from ..twin.live.updates import alarm_line
+
+    with open_alarm_log(state) as log:
+        log.acknowledge_named(listed(acknowledge))
+        for alarm in log.listed(count):
+            typer.echo(alarm_line(alarm))
+        typer.echo(f"{log.unacknowledged():,} of {log.last_id():,} alarms are unacknowledged.")

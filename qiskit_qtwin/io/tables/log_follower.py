@@ -1,41 +1,22 @@
 """Reading a logger's file as it grows, through rotations, from a position that can be saved."""
 
-import glob
-import hashlib
+import math
 import os
-import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from .picking import listing
+from .rotated_logs import Position, RotatedLogs, Rotation, head_of, tail_of
 from .table import Table
 from .text.parser import Block, TableParser
 
 _BYTES_AT_ONCE = 1 << 17
-_MARK_BYTES = 1024
-
-
-@dataclass(frozen=True)
-class Position:
-    """How far a log has been handled.
-
-    Attributes:
-        inode: That of its file.
-        offset: How many of the file's bytes had been read.
-        mark: A hash of the first and last of them, which finds a copy of the file too.
-        line: The number of the last line handled.
-        is_early: Whether those bytes were too few to fix the layout.
-    """
-
-    inode: int = 0
-    offset: int = 0
-    mark: str = ""
-    line: int = 0
-    is_early: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,25 +35,19 @@ class News:
         block: What they hold.
         position: The position after them.
         is_early: Whether the log is still so short that more lines may change its layout.
+        is_last: Whether no more lines were waiting.
+        starts_file: Whether they are the first of their file.
         revision: If the log has grown since it was that short, and its layout has changed.
+        gap: A sentence on lines before these that may not have been read, or "".
     """
 
     block: Block
     position: Position
     is_early: bool
+    is_last: bool
+    starts_file: bool
     revision: Revision | None = None
-
-
-def _mark(file: BinaryIO, offset: int) -> str:
-    file.seek(0)
-    start = file.read(min(offset, _MARK_BYTES))
-    file.seek(offset - len(start))
-    return hashlib.sha256(start + file.read(len(start))).hexdigest()
-
-
-def _continues(path: Path, position: Position) -> bool:
-    with path.open("rb") as file:
-        return _mark(file, position.offset) == position.mark
+    gap: str = ""
 
 
 def _next_lines(block: Block, after: int, most: int) -> tuple[Block, int] | None:
@@ -91,6 +66,11 @@ def _next_lines(block: Block, after: int, most: int) -> tuple[Block, int] | None
     return Block(replace(table, notes=list(remarks.values())), remarks, skipped), last
 
 
+def _last_line(block: Block) -> int:
+    assert block.table.lines is not None
+    return max([0, *block.table.lines[-1:].tolist(), *block.skipped[-1:]])
+
+
 def _lines_up_to(block: Block, last: int) -> Table | None:
     assert block.table.lines is not None
     count = int(np.searchsorted(block.table.lines, last, side="right"))
@@ -107,11 +87,11 @@ class _Cursor:
         self.parser = parser
         self.read = Position()
         self._blocks: deque[Block] = deque()
+        self._is_at_end = False
         self._previewed: tuple[int, bool] | None = None
 
     def is_valid_for(self, file: BinaryIO, position: Position) -> bool:
-        same_bytes = not self.read.offset or _mark(file, self.read.offset) == self.read.mark
-        return same_bytes and self.read.line <= position.line
+        return self.read.is_in(file) and self.read.line <= position.line
 
     def advance(
         self, file: BinaryIO, position: Position, most: int, to_the_end: bool
@@ -123,16 +103,27 @@ class _Cursor:
                     block, last = found
                     # A restart may not have read as far as before, yet.
                     read = self.read if self.read.offset >= position.offset else position
-                    after = replace(read, inode=os.fstat(file.fileno()).st_ino, line=last)
-                    return News(block, after, is_early=not self.parser.has_layout)
+                    has_more = len(self._blocks) > 1 or _last_line(self._blocks[0]) > last
+                    return News(
+                        block,
+                        replace(read, inode=os.fstat(file.fileno()).st_ino, line=last),
+                        is_early=not self.parser.has_layout,
+                        is_last=self._is_at_end and not has_more,
+                        starts_file=not position.offset,
+                    )
                 self._blocks.popleft()
             file.seek(self.read.offset)
             if data := file.read(_BYTES_AT_ONCE):
                 self._blocks.extend(self.parser.feed(data))
+                self._is_at_end = len(data) < _BYTES_AT_ONCE
                 offset = self.read.offset + len(data)
-                is_early = not self.parser.has_layout
                 self.read = replace(
-                    self.read, offset=offset, mark=_mark(file, offset), is_early=is_early
+                    self.read,
+                    offset=offset,
+                    head=head_of(file, offset),
+                    tail=tail_of(file, offset),
+                    modified=os.fstat(file.fileno()).st_mtime,
+                    is_early=not self.parser.has_layout,
                 )
             elif self._previewed != (self.read.offset, to_the_end):
                 self._blocks.extend(self.parser.preview(to_the_end=to_the_end))
@@ -147,16 +138,24 @@ class _Cursor:
 class LogFollower:
     """Gives the new lines of a log, read by the same parser as a whole file.
 
-    After a rotation, by renaming or by copying and truncating, the old files are finished first.
+    After a rotation, by renaming, packing, or copying and truncating, the old files are finished
+    first. If they cannot be, the next news says so.
 
     Args:
         path: The log, which need not exist yet.
         fault_codes: Numbers that mean a missing value, besides those of the logger.
+        largest_number: A row with a number above this is damaged.
     """
 
-    def __init__(self, path: Path, fault_codes: Sequence[float] = ()) -> None:
+    def __init__(
+        self, path: Path, fault_codes: Sequence[float] = (), largest_number: float = math.inf
+    ) -> None:
         self._path = path
-        self._fault_codes = fault_codes
+        self._parser: Callable[[str], TableParser] = partial(
+            TableParser, fault_codes=fault_codes, largest_number=largest_number
+        )
+        self._rotated = RotatedLogs(path)
+        self._search: tuple[object, Rotation] | None = None
         self._cursors: dict[Path, _Cursor] = {}
 
     def read(self, position: Position, most: int, *, to_the_end: bool = False) -> News | None:
@@ -170,25 +169,17 @@ class LogFollower:
         Raises:
             ValueError: If the log is no table, or is ambiguous.
         """
-        path = self._path
         try:
-            is_same = path.exists() and path.stat().st_ino == position.inode
-            if not position.offset or (is_same and _continues(path, position)):
-                return self._read(path, position, most, to_the_end)
-            former = self._rotated()
-            ours = [index for index, file in enumerate(former) if _continues(file, position)]
-            if not ours:  # It was replaced by a longer copy of itself, or the old one is gone.
-                start = position if _continues(path, position) else Position()
-                return self._read(path, start, most, to_the_end)
-            is_replaced = path.exists() and path.stat().st_size > 0
-            if news := self._read(former[ours[-1]], position, most, is_replaced or to_the_end):
-                return news
-            for later in filter(self._is_named_as_rotated, former[ours[-1] + 1 :]):
-                if news := self._read(later, Position(), most, True):
-                    return news
-            return self._read(path, Position(), most, to_the_end)
+            if self._is_still_the_log(position):
+                return self._read(self._path, position, most, to_the_end)
+            return self._read_rotated(position, most, to_the_end)
         except FileNotFoundError:
+            self._search = None
             return None
+
+    def close(self) -> None:
+        """Delete the unpacked copy of a rotated log."""
+        self._rotated.close()
 
     def postpone(self) -> None:
         """Give nothing more until the log grows; for early news that made no sense yet."""
@@ -196,13 +187,61 @@ class LogFollower:
             if not cursor.parser.has_layout:
                 cursor.forget_preview()
 
+    def _is_still_the_log(self, position: Position) -> bool:
+        if not position.offset:
+            return True
+        if not self._path.exists():
+            return False
+        with self._path.open("rb") as file:
+            return os.fstat(file.fileno()).st_ino == position.inode and position.is_in(file)
+
+    def _rotation(self, position: Position) -> Rotation:
+        """Return what became of the log; while nothing changes, without searching again."""
+        status = self._path.stat() if self._path.exists() else None
+        key = (position.inode, position.head, status and (status.st_ino, status.st_mtime_ns))
+        if self._search is None or self._search[0] != key:
+            self._search = (key, self._rotated.find(position))
+        return self._search[1]
+
+    def _read_rotated(self, position: Position, most: int, to_the_end: bool) -> News | None:
+        rotation = self._rotation(position)
+        if rotation.former == self._path:
+            return self._read(self._path, position, most, to_the_end)
+        is_replaced = self._path.exists() and self._path.stat().st_size > 0
+        gaps = []
+        if rotation.former is None:
+            gaps.append(
+                f"{self._path} was emptied or replaced, and its old lines are not in or below its "
+                f"folder. Any after line {position.line} were not read."
+            )
+        if rotation.doubtful:
+            gaps.append(
+                f"{listing(rotation.doubtful)} may hold lines of {self._path}, but is not named "
+                "like its other rotations, and was not read."
+            )
+        for path in filter(None, [rotation.former, *rotation.later]):
+            is_former = path == rotation.former
+            is_finished = not is_former or is_replaced or to_the_end or bool(rotation.later)
+            try:
+                news = self._read(path, position if is_former else Position(), most, is_finished)
+            except EOFError:
+                gaps.append(f"{path} is cut short or damaged, and was not read.")
+                continue
+            if news:
+                return replace(news, gap="" if is_former else " ".join(gaps))
+            if self._search is None:  # It has moved again.
+                return None
+        news = self._read(self._path, Position(), most, to_the_end)
+        return news and replace(news, gap=" ".join(gaps))
+
     def _read(self, path: Path, position: Position, most: int, to_the_end: bool) -> News | None:
-        with path.open("rb") as file:
-            if position.offset and _mark(file, position.offset) != position.mark:
-                return None  # It was rotated just now.
+        with self._rotated.readable(path).open("rb") as file:
+            if not position.is_in(file):  # It was rotated just now.
+                self._search = None
+                return None
             cursor = self._cursors.get(path)
             if cursor is None or not cursor.is_valid_for(file, position):
-                cursor = self._cursors[path] = _Cursor(TableParser(str(path), self._fault_codes))
+                cursor = self._cursors[path] = _Cursor(self._parser(str(path)))
             news = cursor.advance(file, position, most, to_the_end)
             if news and position.is_early and news.position.offset > position.offset:
                 news = replace(news, revision=self._revision(file, path, position, news.position))
@@ -218,22 +257,10 @@ class LogFollower:
         readings = []
         for offset in (before.offset, now.offset):
             file.seek(0)
-            parser = TableParser(str(path), self._fault_codes)
+            parser = self._parser(str(path))
             blocks = parser.feed(file.read(offset)) + parser.preview(to_the_end=False)
             parts = filter(None, (_lines_up_to(block, before.line) for block in blocks))
             readings.append(list(parts))
             contents.append([(t.names, t.values.shape, t.values.tobytes()) for t in readings[-1]])
         is_same = contents[0] == contents[1] or not blocks
         return None if is_same else Revision(before=readings[0], now=readings[1])
-
-    def _rotated(self) -> list[Path]:
-        """Return the files that the log may have been rotated to, the oldest first."""
-        alike = self._path.parent.glob(f"{glob.escape(self._path.stem)}*")
-        found = (file for file in alike if file != self._path and file.is_file())
-        return sorted(found, key=lambda file: file.stat().st_mtime_ns)
-
-    def _is_named_as_rotated(self, file: Path) -> bool:
-        """A number after the name, or a date in it; ``log_2.csv`` may be another logger's."""
-        name, stem, ending = map(re.escape, (self._path.name, self._path.stem, self._path.suffix))
-        pattern = rf"{name}[-_.][\d_.T-]+|{stem}[-_.]\d{{4}}[\d_.T-]*{ending}"
-        return bool(re.fullmatch(pattern, file.name))

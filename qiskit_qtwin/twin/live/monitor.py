@@ -1,103 +1,79 @@
-"""Following a live log: each reading becomes one row of results, whatever happens in between."""
+"""Following a live feed: each reading becomes one row of results, whatever happens in between."""
 
-import hashlib
-import json
+import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from ...io.outputs import check_outputs
 from ...io.tables import Table
-from ...io.tables.columns import label_kind
-from ...io.tables.log_follower import LogFollower, News, Position
-from ...io.tables.picking import listing
-from ...io.tables.results_file import Meaning, ResultsFile, files_beside
-from ...io.units import is_stated
+from ...io.tables.cells import clear_fault_codes
 from ..channel_reader import ChannelReader
 from ..export import rows_at_once
 from ..regressor import QMLPRegressor
-from ..uncertainty.trust import Assessment
-from .summary import summarise
+from ..uncertainty.assessment import Assessment
+from .alarms import Alarm, Moment
+from .episodes import Episodes
+from .feed import Arrival, Bookmark, Feed
+from .file_names import written_files
+from .log_feed import LogFeed
+from .pipeline import Pipeline
+from .recording import Recording
+from .rows import Row
+from .screening import LARGEST_NUMBER, screened, without_codes
+from .snapshot import Snapshot, channel_health
+from .thresholds import Thresholds, limits_of
+from .times import TimeReader
+from .updates import Batch, Update
 
-COLUMNS = [
-    "line",
-    "time",
-    "status",
-    "dead",
-    "suspect",
-    "peak_output",
-    "peak",
-    "lower",
-    "upper",
-    "alarm",
-]
-_PROBED_OUTPUTS = 32
-# Settings above a header, such as "Rate,100", look like a table until the header has come.
-_MOST_SETTINGS = 60
-_ROWS_TO_BE_SURE = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """New lines of a log.
-
-    Attributes:
-        readings: Shape (rows, channels), in the twin's units and less the baseline.
-        assessment: The twin's view of them.
-        rows: A summary of each, under ``COLUMNS``.
-        notes: A sentence on each line that is not simply a row.
-    """
-
-    readings: np.ndarray
-    assessment: Assessment
-    rows: list[dict[str, Any]]
-    notes: list[str] = field(default_factory=list)
-
-
-def _meaning(twin: QMLPRegressor, log: Path, columns: list[str]) -> Meaning:
-    names = twin.output_labels()
-    units = [twin.units_.get(name, "") for name in names]
-    probe = []
-    if not all(map(is_stated, units)):
-        readings = np.linspace([0.0], [1.0], 2) * np.ones(twin.n_features_in_)
-        answers = twin.predict(readings).reshape(2, -1)
-        probe = answers[:, :: len(names) // _PROBED_OUTPUTS + 1].ravel().tolist()
-    digest = hashlib.sha256(json.dumps([names, units]).encode()).hexdigest()
-    return Meaning(log=str(log.resolve()), columns=columns, units=digest, probe=probe)
-
-
-def _may_yet_change(table: Table) -> bool:
-    """Return whether the first lines of a log may be settings, or too few to show its columns."""
-    may_be_settings = table.names is None or not all(map(label_kind, table.labels))
-    return len(table.values) < (_MOST_SETTINGS if may_be_settings else _ROWS_TO_BE_SURE)
+_POLL_SECONDS = 0.05
+_NOTES_KEPT = 20
 
 
 class Monitor:
-    """Turns the new lines of a log into results.
+    """Turns the readings of a log or a broker into results and alarms.
 
-    With an ``output``, the place in the log is kept in ``OUTPUT.state``, so a restart loses and
-    repeats no reading. It is then the file's only writer until ``close``, or the end of a ``with``
-    block.
+    One thread drives it, by ``follow``, ``poll`` or ``finish``. Others may read it and acknowledge
+    alarms meanwhile. With an ``output`` or a ``state``, a restart loses and repeats no reading and
+    forgets no alarm. It is then their only writer until ``close``, or the end of a ``with`` block.
 
     Args:
         twin: The model. Readings in other units are converted to its own.
-        log: A text table that a logger appends to. It need not exist yet.
+        log: A text table that a logger appends to, which need not exist yet; or an address such
+            as ``mqtt://HOST/TOPIC``.
         output: The CSV to append to, or None.
-        threshold: The size of an output that raises an alarm.
+        state: The SQLite file for the alarms, the latest readings and the place in the feed. By
+            default it is ``OUTPUT.state``, or with no output in memory.
+        threshold: The size of an output that raises an alarm, in the model's units; text such as
+            ``"displacement=5 mm"`` or ``"uz_1*=3 mm"``; or a list of them.
+        hysteresis: The share of a threshold by which values must fall below it to end its alarm.
+        silence: The seconds without a usable reading that raise an alarm; 0 for never. By default
+            three of the feed's usual intervals, and at least 10.
         coverage: That of the intervals.
         baseline: What the sensors read on the unloaded structure; it is subtracted. Numbers in
             the twin's units, or a table from ``read_table``, whose mean is taken.
         outputs: Names or patterns of outputs to add as columns.
         inputs: Names, patterns or numbers of the log's columns; by default the twin's names.
         fault_codes: Numbers that mean a missing value, besides the logger's own.
+        time_zone: The IANA name of the zone of times that state none; by default this machine's.
+        time_format: The ``strptime`` format of the times, if it cannot be told from them.
+
+    Attributes:
+        source: The log's full path, or the broker's address.
+        limits: The thresholds, each with the outputs that it watches.
 
     Raises:
-        ValueError: If ``output`` holds something else or rows in other units, or another monitor
-            is writing to it.
+        ValueError: If the twin cannot give the coverage or a threshold does not fit it, ``output``
+            holds something else or rows in other units, or another monitor is writing to it.
     """
 
     def __init__(
@@ -106,90 +82,224 @@ class Monitor:
         log: str | os.PathLike[str],
         output: str | os.PathLike[str] | None = None,
         *,
-        threshold: float | None = None,
+        state: str | os.PathLike[str] | None = None,
+        threshold: Thresholds = None,
+        hysteresis: float = 0.05,
+        silence: float | None = None,
         coverage: float = 0.95,
         baseline: Table | np.ndarray | float = 0.0,
         outputs: Sequence[str] = (),
         inputs: Sequence[str] = (),
         fault_codes: Sequence[float] = (),
+        time_zone: str | None = None,
+        time_format: str | None = None,
     ) -> None:
+        if not 0 <= hysteresis < 1:
+            raise ValueError(f"Expected a hysteresis from 0 to below 1, got {hysteresis}.")
+        if silence is not None and not silence >= 0:
+            raise ValueError(f"Expected a silence of 0 seconds or more, got {silence}.")
+        twin.check_coverage(coverage)
         self.twin = twin
         self.threshold = threshold
         self.coverage = coverage
         self.fault_codes = fault_codes
+        self.limits = limits_of(twin, threshold)
+        self.source = str(Path(log).resolve())
         self._reader = ChannelReader(twin, baseline, inputs)
-        self._follower = LogFollower(Path(log), fault_codes)
-        self._position = Position()
         self._most_rows = rows_at_once(twin)
-        self._notes: list[str] = []
-        names = twin.output_labels()
-        self._kept: list[int] = []
-        if outputs:
-            picked = Table("The model", np.empty((0, len(names))), names).matching(outputs)
-            self._kept = picked.positions or []
-        self._results = None
-        if output is not None:
-            check_outputs([output, *files_beside(Path(output))], [log])
-            columns = [*COLUMNS, *(names[index] for index in self._kept)]
-            self._results = ResultsFile(Path(output), _meaning(twin, Path(log), columns))
-            self._position = self._results.position
+        times = TimeReader(time_zone, time_format)
+        output = None if output is None else Path(output)
+        state = None if state is None else Path(state)
+        check_outputs(written_files(output, state), [log])
+
+        self._run = secrets.token_hex(8)
+        self._started = time.time()
+        self._caught_up = -math.inf
+        self._lock = threading.Lock()
+        self._recent_notes: deque[str] = deque(maxlen=_NOTES_KEPT)
+        self._told_problem = ""
+        self._rowless: Arrival | None = None
+        with ExitStack() as stack:
+            recording = Recording(twin, self.source, output, state, outputs)
+            self._recording = stack.enter_context(closing(recording))
+            feed = LogFeed(Path(log), twin, self._reader, fault_codes)
+            self._feed: Feed = stack.enter_context(closing(feed))
+            self._episodes = Episodes(
+                recording.alarms.open(), recording.alarms.last_id(), hysteresis
+            )
+            self._pipeline = Pipeline(
+                twin=twin,
+                coverage=coverage,
+                limits=self.limits,
+                times=times,
+                episodes=self._episodes,
+                silence=math.inf if silence == 0 else silence,
+            )
+            self._standing = self._pipeline.resume(recording.resume())
+            self._bookmark = self._standing.progress.bookmark
+            recording.alarms.save(self._episodes.take_changes())
+            self._held = stack.pop_all()
 
     @property
     def baseline(self) -> np.ndarray | float:
         """What is subtracted from each reading, in the twin's units."""
         return self._reader.baseline
 
-    def poll(self) -> Batch | None:
-        """Handle the next batch of whole lines, and return it; None if there is none yet.
+    @property
+    def state(self) -> Path | None:
+        """The SQLite file, or None if everything is in memory."""
+        return self._recording.state
+
+    def follow(self, going: Callable[[], bool] = lambda: True) -> Iterator[Update]:
+        """Give each batch as it comes and each alarm of silence, for as long as ``going()``.
 
         Raises:
             ValueError: If the log lacks a channel, or has units that cannot be converted.
         """
-        while news := self._follower.read(self._position, self._most_rows):
-            try:
-                readings = self._reader.read(news.block.table)
-            except ValueError:
-                if not (news.is_early and _may_yet_change(news.block.table)):
-                    raise
-                self._follower.postpone()
-                return None
-            self._notes += self._corrections(news)
-            batch = self._batch(news, readings)
-            if batch:
-                self._write([batch], news.position)
-            self._position = news.position
-            if batch:
-                return batch
-        return None
+        while going():
+            if batch := self.poll():
+                yield batch
+            if update := self.check_silence():
+                yield update
+            if not batch:
+                self._feed.wait(_POLL_SECONDS)
 
-    def finish(self) -> list[Batch]:
-        """Handle what ``poll`` leaves, as a last line with no end, and close the monitor.
+    def poll(self) -> Batch | None:
+        """Handle the next batch of readings, and return it; None if there is none yet.
 
-        The logger may be in the midst of that line, so the next run redoes its row.
+        Raises:
+            ValueError: If the log lacks a channel, or has units that cannot be converted.
+        """
+        arrival = self._next_arrival(self._feed.read)
+        batch = None
+        if arrival:
+            with ExitStack() as on_failure:
+                # To go on without this batch would lose it; a new monitor reads it again.
+                on_failure.callback(self.close)
+                batch, standing = self._pipeline.advance(self._standing, arrival)
+                with self._lock:
+                    self._recording.save(batch, standing.progress)
+                    self._standing = standing
+                    self._recent_notes.extend(batch.notes)
+                    self._caught_up = time.time() if arrival.is_last else self._caught_up
+                on_failure.pop_all()
+        else:
+            self._caught_up = time.time()
+        return batch
+
+    def check_silence(self) -> Update | None:
+        """Raise an alarm if the last usable reading is too old; return what is new, or None."""
+        progress = self._standing.progress
+        problem = self._feed.problem
+        notes = [problem] if problem and problem != self._told_problem else []
+        self._told_problem = problem
+        as_of = progress.freshness.as_of or self._started
+        is_overdue = time.time() - as_of > self._pipeline.allowed_age(progress)
+        if is_overdue and not (self._is_behind() or self._feed.is_starting):
+            since = Moment.of(progress.last) if progress.last else Moment(as_of)
+            self._episodes.begin("silent", since, problem)
+        if alarms := self._episodes.take_changes():
+            self._recording.alarms.save(alarms)
+        return Update(rows=[], alarms=alarms, notes=notes) if alarms or notes else None
+
+    def to_the_end(self) -> Iterator[Batch]:
+        """Give a batch at a time of all that is waiting, and close the monitor.
+
+        A last line with no end is read too. The logger may be in the midst of it, so the next run
+        redoes its row.
 
         Raises:
             ValueError: If the log lacks a channel, or has units that cannot be converted.
         """
         with self:
-            batches = list(iter(self.poll, None))
-            last = []
-            while news := self._follower.read(self._position, self._most_rows, to_the_end=True):
-                self._notes += self._corrections(news)
-                if batch := self._batch(news, self._reader.read(news.block.table)):
-                    last.append(batch)
-                self._position = news.position
-            if last:
-                self._write(last, None)
-                note = (
-                    f"The log may be unfinished at line {self._position.line}; a restart redoes it."
-                )
-                last[-1] = replace(last[-1], notes=[*last[-1].notes, note])
-        return batches + last
+            yield from iter(self.poll, None)
+            standing = self._standing
+            batches = []
+            while arrival := self._next_arrival(self._feed.read_unfinished):
+                batch, standing = self._pipeline.advance(standing, arrival)
+                batches.append(batch)
+            if batches:
+                self._recording.save_unfinished(batches)
+                line = batches[-1].rows[-1]["line"]
+                note = f"The log may be unfinished at line {line}; a restart redoes it."
+                batches[-1].notes.append(note)
+        yield from batches
+
+    def finish(self) -> list[Batch]:
+        """Return the batches of ``to_the_end``."""
+        return list(self.to_the_end())
+
+    def snapshot(self) -> Snapshot:
+        """Return the last reading, its age, and whether all is well."""
+        alarms = self._recording.alarms
+        with self._lock:
+            standing = self._standing
+            progress = standing.progress
+            as_of = progress.freshness.as_of
+            now = time.time()
+            return Snapshot(
+                run=self._run,
+                version=progress.count + alarms.revision(),
+                now=now,
+                count=progress.count,
+                last=progress.last,
+                readings=np.array(progress.readings, float) if progress.last else None,
+                field=standing.field,
+                half_width=standing.half_width,
+                health=channel_health(self.twin.channel_labels(), progress.readings, progress.last),
+                status=progress.status,
+                age=None if as_of is None else max(now - as_of, 0.0),
+                silence=self._pipeline.allowed_age(progress),
+                is_behind=self._is_behind(),
+                has_open_alarm=any(alarm.kind != "silent" for alarm in alarms.open()),
+                has_unacknowledged=alarms.has_unacknowledged(),
+                problem=self._feed.problem,
+                notes=list(self._recent_notes),
+            )
+
+    def history(self, count: int = 300, after: int = 0) -> list[Row]:
+        """Return the last ``count`` rows whose ``number`` is above ``after``, oldest first."""
+        return self._recording.history.latest(count, after)
+
+    def alarms(self, count: int = 200) -> list[Alarm]:
+        """Return the open alarms, the unacknowledged ones, and the rest; each newest first."""
+        return self._recording.alarms.listed(count)
+
+    def unacknowledged(self) -> int:
+        """Return how many alarms await an acknowledgement."""
+        return self._recording.alarms.unacknowledged()
+
+    def acknowledge(self, alarm_id: int) -> Alarm:
+        """Acknowledge an alarm, and return it. It stays open until the readings end it.
+
+        Raises:
+            KeyError: If there is none of this id.
+        """
+        return self._recording.alarms.acknowledge(alarm_id)
+
+    def acknowledge_all(self, up_to_id: int) -> None:
+        """Acknowledge every alarm up to this one; later ones may not have been seen."""
+        self._recording.alarms.acknowledge_all(up_to_id)
+
+    def predict(self, readings: np.ndarray) -> tuple[Assessment, list[Row]]:
+        """Judge readings as those of the feed would be, but record nothing and raise no alarm.
+
+        Args:
+            readings: Shape (rows, inputs), in the twin's units, with the baseline still in them.
+
+        Returns:
+            The twin's view of them, and the row of each.
+        """
+        given = np.array(readings, float)
+        given[(np.isfinite(given) & (np.abs(given) > LARGEST_NUMBER)).any(axis=1)] = np.nan
+        clear_fault_codes(given, self.fault_codes)
+        usable = screened(self.twin, given - self.baseline, lambda: without_codes(given))
+        assessed, rows, _ = self._pipeline.evaluate(usable)
+        return assessed, rows
 
     def close(self) -> None:
-        """Let another monitor write to the output."""
-        if self._results:
-            self._results.close()
+        """Let another monitor write to the files."""
+        self._held.close()
 
     def __enter__(self) -> Self:
         return self
@@ -197,48 +307,18 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _readings_by_line(self, tables: list[Table]) -> dict[int, bytes]:
-        found: dict[int, bytes] = {}
-        for table in tables:
-            assert table.lines is not None
-            readings = np.nan_to_num(self._reader.read(table), nan=np.inf)
-            found |= dict(zip(table.lines.tolist(), map(bytes, readings.copy("C")), strict=True))
-        return found
+    def _is_behind(self) -> bool:
+        allowed = self._pipeline.allowed_age(self._standing.progress)
+        return time.time() - self._caught_up >= allowed
 
-    def _corrections(self, news: News) -> list[str]:
-        """Name the lines whose results are wrong, as they were read before the layout was clear."""
-        if news.revision is None:
-            return []
-        before = self._readings_by_line(news.revision.before)
-        now = self._readings_by_line(news.revision.now)
-        lines = sorted({line for line, _ in before.items() ^ now.items()})
-        note = (
-            f"{news.block.table.source}: later lines show that line {listing(lines)} was misread, "
-            "as the columns or the decimal mark were not clear yet. Do not rely on its results."
-        )
-        return [note] if lines else []
-
-    def _batch(self, news: News, readings: np.ndarray) -> Batch | None:
-        """Return a row for each reading and each skipped line; None if there is neither."""
-        table, skipped = news.block.table, news.block.skipped
-        assert table.lines is not None
-        self._notes += table.notes
-        if not len(readings) and not skipped:
-            return None
-        places = np.searchsorted(table.lines, skipped)
-        readings = np.insert(readings, places, np.nan, axis=0)
-        lines = np.insert(table.lines, places, skipped).tolist()
-        times = np.insert(np.array(table.times(), object), places, "")
-        assessed = self.twin.assess(readings, self.coverage)
-        rows = summarise(self.twin, assessed, self.threshold)
-        for row, line, time in zip(rows, lines, times, strict=True):
-            row.update(line=line, time=time)
-        batch = Batch(readings, assessed, rows, self._notes)
-        self._notes = []
-        return batch
-
-    def _write(self, batches: list[Batch], position: Position | None) -> None:
-        if self._results:
-            rows = [row for batch in batches for row in batch.rows]
-            kept = [b.assessment.field.reshape(len(b.rows), -1)[:, self._kept] for b in batches]
-            self._results.append(rows, np.concatenate(kept), position)
+    def _next_arrival(self, read: Callable[[Bookmark, int], Arrival | None]) -> Arrival | None:
+        """Return the next arrival that has rows, with the notes of those before it."""
+        while arrival := read(self._bookmark, self._most_rows):
+            if self._rowless:
+                notes = [*self._rowless.notes, *arrival.notes]
+                arrival = replace(arrival, notes=notes, gap=self._rowless.gap or arrival.gap)
+            self._bookmark = arrival.bookmark
+            self._rowless = None if arrival.lines else arrival
+            if arrival.lines:
+                return arrival
+        return None

@@ -78,6 +78,7 @@ class TableParser:
         fault_codes: Numbers that mean a missing value, besides those of the logger.
         separator: If it is known.
         text_columns: The names of columns that are labels, whatever they hold.
+        largest_number: A row with a finite number above this is damaged, and has no values.
     """
 
     def __init__(
@@ -86,9 +87,11 @@ class TableParser:
         fault_codes: Sequence[float] = (),
         separator: str | None = None,
         text_columns: Sequence[str] = (),
+        largest_number: float = np.inf,
     ) -> None:
         self._source = source
         self._fault_codes = tuple(fault_codes)
+        self._largest_number = largest_number
         self._separator = separator
         self._text_columns = [name_key(name) for name in text_columns]
         self._splitter = LineSplitter(source)
@@ -223,6 +226,14 @@ class TableParser:
                 cells = [line.labels[which] if line.labels else "" for line in odd.values()]
                 mask = pa.array(plain.odd[:count])
                 labels[which] = pc.replace_with_mask(text, mask, pa.array(cells, text.type))
+        if self._largest_number < np.inf:
+            is_garbled = (np.isfinite(values) & (np.abs(values) > self._largest_number)).any(axis=1)
+            values[is_garbled] = np.nan
+            is_torn |= is_garbled
+            for line_number in (first_line + np.flatnonzero(is_garbled)).tolist():
+                remarks[line_number] = (
+                    f"{self._source}, line {line_number} has a number that no sensor can give."
+                )
         if not is_row.all():
             values, labels = values[is_row], [text.filter(is_row) for text in labels]
         if layout.decimal != "." and layout.separator != ",":
