@@ -18,8 +18,6 @@ from .uncertainty.sensor_check import SensorCheck
 from .uncertainty.trust import Trust
 
 _MOST_CALIBRATION_CASES = 2048
-_MOST_STAND_INS = 16
-_STAND_IN_STEPS = 12_000
 
 
 class Reduced(NamedTuple):
@@ -51,22 +49,6 @@ def reduce_cases(sensors: np.ndarray, fields: np.ndarray, with_linear_fit: bool)
     return Reduced(cases, mean, gain, offset, np.r_[linear, size * modes], beyond)
 
 
-def _stand_ins(main: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> list[Surrogate]:
-    """A small network of the twin's own form for each channel, held out on the twin's own rows."""
-    plan = replace(main, channels=main.channels - 1, modes=1, hidden=(48, 48), encoding=None)
-    short = replace(
-        recipe, steps=min(math.ceil(recipe.steps / 3), _STAND_IN_STEPS // main.channels)
-    )
-    progress, networks = stages("Learning to do without each channel"), []
-    for dead in np.eye(main.channels, dtype=bool):
-        reduced = reduce_cases(cases.inputs[:, ~dead], cases.inputs[:, dead], True)
-        own = replace(reduced.cases, origin=cases.origin[~dead])
-        networks.append(Surrogate(*reduced[1:5], fit_network(plan, own, short, lambda _: None)[0]))
-        if progress:
-            progress(len(networks), main.channels)
-    return networks
-
-
 def fit_twin(
     sensors: np.ndarray,
     fields: np.ndarray,
@@ -79,6 +61,7 @@ def fit_twin(
     bayesian: bool,
 ) -> tuple[Trust, np.ndarray, int]:
     """The twin; rows of a training step and its validation NRMSE; and the step that was kept."""
+    exact = sensors
     sensors = errors.perturb(sensors, np.random.default_rng(0))
     reduced = reduce_cases(sensors, fields, plan.residual)
     cases, recipe = reduced.cases, recipe_for(reduced.cases)
@@ -91,19 +74,16 @@ def fit_twin(
         :, : _MOST_CALIBRATION_CASES // plan.members
     ]
     rows, first = np.unique(held, return_index=True)
-    learned = (
-        stand_ins and plan.residual and 1 < plan.channels <= _MOST_STAND_INS and len(sensors) >= 100
-    )
     variance = max(min(history.losses), 1e-12)
     trust = Trust(
         Surrogate(*reduced[1:5], network),
         SensorCheck.fit(
-            cases.inputs,
+            exact,
             mean=reduced.mean,
             gain=reduced.gain,
-            networks=_stand_ins(plan, cases, recipe, stages) if learned else [],
-            rows=rows,
-            members=first // held.shape[1],
+            errors=errors,
+            nonlinear=stand_ins,
+            seed=recipe.seed,
         ),
         cases.inputs[rows],
         np.c_[cases.inputs[rows], cases.targets[rows]],

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,11 +73,11 @@ def test_neither_the_fit_nor_the_fault_check_suffers(bridge, unseen, side, colum
 def test_a_twin_of_format_1_keeps_its_limits_when_saved_again(tmp_path):
     old = QMLPRegressor.load(Path(__file__).parents[1] / "models" / "twin-default-1.qtwin")
     # In format 1, such a calibration case raised the limits.
-    old.trust_.check.readings[0, 0] = 1000
+    old.trust_.check.source.readings[0, 0] = 1000
     old.save(tmp_path / "again.qtwin")
     twin = QMLPRegressor.load(tmp_path / "again.qtwin")
     reading = twin.surrogate_.mean[None].copy()
     reading[0, 0] += 50 / twin.surrogate_.gain[0]
     assert not twin.assess(reading).unusual[0]
-    twin.trust_.check = replace(twin.trust_.check, caps_lone_case=True)
-    assert twin.assess(reading).unusual[0]
+    untouched = QMLPRegressor.load(Path(__file__).parents[1] / "models" / "twin-default-1.qtwin")
+    assert untouched.assess(reading).unusual[0]

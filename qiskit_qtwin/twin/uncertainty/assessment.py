@@ -26,6 +26,8 @@ class Assessment:
             the model, shape (readings,). The structure or a sensor has then changed.
         change_statistic: The control chart's statistic as a share of its limit, shape
             (readings,). ``changed`` is true where it passes 1.
+        changed_channel: Where ``changed``, the channel whose residuals show it most; else −1.
+            It is a hint of the place, and need not be at fault itself.
         chart: The control chart after the last reading; pass it on with the log's next rows.
     """
 
@@ -38,4 +40,5 @@ class Assessment:
     scores: np.ndarray
     changed: np.ndarray
     change_statistic: np.ndarray
+    changed_channel: np.ndarray
     chart: ChartState
