@@ -7,9 +7,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+# Keeps the step finite where a gradient has always been zero.
+_LEAST_DEVIATION = 1e-10
+# In learning rates. A turn of the bases can leave a second moment far too small for a few steps.
+_LONGEST_STEP = 10
+# The covariances change slowly, so only one gradient in this many is added to them.
+_STEPS_PER_COVARIANCE = 2
+
 
 class Soap(torch.optim.Optimizer):
-    """The SOAP optimiser (Vyas et al., 2024): second-order convergence at nearly Adam's cost.
+    """SOAP, or Shampoo with Adam in the Preconditioner's eigenbasis (Vyas et al., 2024).
+
+    It converges much as a second-order method does, at nearly the cost of Adam.
 
     A parameter of two or more axes is a stack of matrices in its last two. Vectors get plain Adam.
 
@@ -38,42 +47,54 @@ class Soap(torch.optim.Optimizer):
         for group in self.param_groups:
             for parameter in group["params"]:
                 if parameter.grad is not None:
-                    self._update(parameter, parameter.grad, self.state[parameter], group)
-
-    def _update(self, parameter: Tensor, grad: Tensor, state: Any, group: dict[str, Any]) -> None:
-        first, second = group["betas"]
-        grad = grad.add(parameter, alpha=group["weight_decay"])
-        if not state:
-            state.update(step=0, mean=torch.zeros_like(grad), power=torch.zeros_like(grad))
-        state["step"] = step = state["step"] + 1
-        mean = state["mean"].lerp_(grad, 1 - first)
-        if grad.ndim > 1:
-            left, right = _bases(grad, state, second, step % group["refresh"] == 1)
-            grad, mean = left.mT @ torch.stack([grad, mean]) @ right
-        power = state["power"].lerp_(grad * grad, 1 - second)
-        direction = mean / power.sqrt().add_(1e-10)
-        if grad.ndim > 1:
-            direction = left @ direction @ right.mT
-        correction = math.sqrt(1 - second**step) / (1 - first**step)
-        parameter.add_(direction.clamp_(-10, 10), alpha=-group["lr"] * correction)
+                    _update(parameter, parameter.grad, self.state[parameter], group)
 
 
-def _bases(grad: Tensor, state: Any, memory: float, refresh: bool) -> list[Tensor]:
-    """Track both covariances of ``grad``, and return their eigenvectors."""
-    sides = grad, grad.mT
+def _update(parameter: Tensor, grad: Tensor, state: dict[str, Any], group: dict[str, Any]) -> None:
+    """Take Adam's step. A matrix's ``mean`` and ``power`` are kept in its eigenbases."""
+    first, second = group["betas"]
+    grad = grad.add(parameter, alpha=group["weight_decay"])
+    is_matrix = grad.ndim > 1
+    if is_matrix:
+        grad = grad.reshape(-1, *grad.shape[-2:])
+    if not state:
+        state.update(step=0, mean=torch.zeros_like(grad), power=torch.zeros_like(grad))
+    state["step"] = step = state["step"] + 1
+    if is_matrix:
+        _track_covariances(grad, state, second)
+        if step % group["refresh"] == 1:
+            _refresh_bases(state)
+        left, right = state["bases"]
+        grad = left.mT.bmm(grad).bmm(right)
+    mean = state["mean"].lerp_(grad, 1 - first)
+    power = state["power"].lerp_(grad.square_(), 1 - second)
+    direction = mean / power.sqrt().add_(_LEAST_DEVIATION)
+    if is_matrix:
+        direction = left.bmm(direction).bmm(right.mT).view_as(parameter)
+    correction = math.sqrt(1 - second**step) / (1 - first**step)
+    parameter.add_(direction.clamp_(-_LONGEST_STEP, _LONGEST_STEP), alpha=-group["lr"] * correction)
+
+
+def _track_covariances(grad: Tensor, state: dict[str, Any], memory: float) -> None:
     if "bases" not in state:
-        state["covariances"] = [side @ side.mT for side in sides]
+        state["covariances"] = [side @ side.mT for side in (grad, grad.mT)]
         state["bases"] = [
-            torch.linalg.eigh(c.double())[1].flip(-1).to(c) for c in state["covariances"]
+            torch.linalg.eigh(covariance.double())[1].flip(-1).to(covariance)
+            for covariance in state["covariances"]
         ]
-    elif state["step"] % 2:
-        for covariance, side in zip(state["covariances"], sides, strict=True):
-            covariance.lerp_(side @ side.mT, 1 - memory**2)
-    if refresh:
-        # One power iteration; the second moments follow the eigenvectors as their order changes.
-        for axis, covariance in enumerate(state["covariances"]):
-            image = covariance @ state["bases"][axis]
-            order = (image * state["bases"][axis]).sum(-2, keepdim=True).argsort(descending=True)
-            state["bases"][axis] = torch.linalg.qr(image.take_along_dim(order, -1)).Q
-            state["power"] = state["power"].take_along_dim(order if axis else order.mT, axis - 2)
-    return state["bases"]
+    elif (state["step"] - 1) % _STEPS_PER_COVARIANCE == 0:
+        kept = memory**_STEPS_PER_COVARIANCE
+        for covariance, side in zip(state["covariances"], (grad, grad.mT), strict=True):
+            covariance.baddbmm_(side, side.mT, beta=kept, alpha=1 - kept)
+
+
+def _refresh_bases(state: dict[str, Any]) -> None:
+    """Do one power iteration. The second moments follow the eigenvectors as their order changes."""
+    bases = state["bases"]
+    mean = bases[0] @ state["mean"] @ bases[1].mT
+    for axis, covariance in enumerate(state["covariances"]):
+        image = covariance @ bases[axis]
+        order = (image * bases[axis]).sum(-2, keepdim=True).argsort(descending=True)
+        bases[axis] = torch.linalg.qr(image.take_along_dim(order, -1)).Q
+        state["power"] = state["power"].take_along_dim(order if axis else order.mT, axis - 2)
+    state["mean"] = bases[0].mT @ mean @ bases[1]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 
 import torch
+from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
 
 from ..option_rules import (
     BOOLEAN,
@@ -22,7 +24,9 @@ OPTION_RULES = {
     "preset": one_of(PRESETS),
     "sensor_errors": instance_of(Mapping, "a dictionary of noise, gain and offset") | NONE,
     "circuit": one_of(["trained", "frozen", "removed"]),
-    "circuit_noise": number(at_least=0, at_most=0.5),
+    "circuit_noise": number(at_least=0, at_most=0.5)
+    | instance_of((str, BackendV2, Target), "a backend, its name or its Target"),
+    "circuit_shots": COUNT,
     "num_qubits": COUNT | NONE,
     "reps": COUNT | NONE,
     "hidden_layer_sizes": sequence_of(COUNT) | NONE,

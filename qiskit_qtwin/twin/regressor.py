@@ -27,6 +27,7 @@ from ..option_rules import check_options
 from .assembly import fit_twin
 from .assumed_errors import StatedErrors, choose_sensor_errors
 from .defaults import architecture_of, recipe_of
+from .model.device_noise import CircuitNoise
 from .model.surrogate import Surrogate
 from .options import OPTION_RULES
 from .storage import load_twin, save_twin
@@ -56,10 +57,12 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             name. ``{}`` means exact sensors. By default a sensor list's errors are used, and clean
             training readings are assumed to stand for sensors with up to 2% of noise.
         circuit: ``"trained"``; ``"frozen"`` at its random first weights; or ``"removed"``.
-        circuit_noise: Fits the model for a noisy backend. In training, each expectation value loses
-            this share on average, at random, and gains noise of a third of it. 0.3 suits today's
-            IBM devices.
-        num_qubits: The circuit's width, at most 20, and even for a Hilbert–Schmidt state.
+        circuit_noise: Fits the twin for ``run_on``, under the simulator's noise model of a backend,
+            its name or its ``Target``. A number stands for an unknown device that loses that share
+            of the signal; 0.3 suits today's IBM devices. Outside ``run_on`` the circuit is exact.
+        circuit_shots: With ``circuit_noise``, the shots for each reading to fit for.
+        num_qubits: The circuit's width, at most 20, and even for a Hilbert–Schmidt state. The
+            default has 6, or from 4 to 8 if it must carry more than seven numbers of a reading.
         reps: The layers of the ansatz.
         hidden_layer_sizes: The widths of the classical hidden layers.
         n_clusters: The last hidden layer of the clustered presets; see ``analyse_clusters``.
@@ -98,6 +101,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         n_iter_: The training steps behind the weights.
         validation_curve_: Rows of a training step and the NRMSE then, on held-out cases, of the
             network's members one by one. Their mean, which ``predict`` gives, is mostly better.
+        validation_nrmse_by_quantity_: That NRMSE for each quantity, at the step that was kept.
     """
 
     trust_: Trust
@@ -111,7 +115,8 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         *,
         sensor_errors: StatedErrors | None = None,
         circuit: str = "trained",
-        circuit_noise: float = 0.0,
+        circuit_noise: CircuitNoise = 0.0,
+        circuit_shots: int = 4096,
         num_qubits: int | None = None,
         reps: int | None = None,
         hidden_layer_sizes: tuple[int, ...] | None = None,
@@ -137,6 +142,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         self.sensor_errors = sensor_errors
         self.circuit = circuit
         self.circuit_noise = circuit_noise
+        self.circuit_shots = circuit_shots
         self.num_qubits = num_qubits
         self.reps = reps
         self.hidden_layer_sizes = hidden_layer_sizes
@@ -180,16 +186,20 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             fields.reshape(len(fields), -1),
         )
         with progress_bars(self.verbose) as stages:
-            self.trust_, self.validation_curve_, self.n_iter_ = fit_twin(
+            self.trust_, fit = fit_twin(
                 sensors,
                 fields,
                 architecture_of(self, sensors.shape[1]),
                 partial(recipe_of, self),
                 stages,
                 errors=errors,
+                groups=self.layout_.groups,
                 stand_ins=self.learn_dead_channels,
                 bayesian=self.spread == "bayesian",
             )
+        self.validation_curve_ = fit.validation_curve
+        self.validation_nrmse_by_quantity_ = fit.validation_nrmse_by_quantity
+        self.n_iter_ = fit.kept_step
         names = list(getattr(y, "columns", ()))
         self.output_names_ = names if names and all(isinstance(n, str) for n in names) else None
         self.units_ = stated_units(y) | stated_units(X)

@@ -9,6 +9,7 @@ import numpy as np
 from ..io.fe_results import Mesh, OutputLayout, Sensor
 from ..io.model_file import open_model, save_model, saved_options
 from .assumed_errors import as_plain_errors
+from .model.device_noise import as_plain_noise
 from .surrogate_arrays import surrogate_from_arrays, surrogate_to_arrays, under_prefix, with_prefix
 from .uncertainty.sensor_check import SensorCheck
 from .uncertainty.trust import Trust
@@ -25,6 +26,7 @@ def save_twin(twin: Any, path: str | PathLike[str]) -> None:
     arrays |= with_prefix("calibration", {name: getattr(trust, name) for name in _TRUST})
     arrays |= with_prefix("mesh", twin.mesh_.to_arrays()) if twin.mesh_ else {}
     options = saved_options(twin)
+    options["circuit_noise"] = as_plain_noise(twin.circuit_noise)
     if twin.sensor_errors is not None:
         options["sensor_errors"] = as_plain_errors(twin.sensor_errors)
     header = {
@@ -34,6 +36,7 @@ def save_twin(twin: Any, path: str | PathLike[str]) -> None:
         "channels": getattr(twin, "feature_names_in_", None),
         "outputs": twin.output_names_,
         "steps": twin.n_iter_,
+        "validation_nrmse": twin.validation_nrmse_by_quantity_,
         "quantities": twin.layout_.to_json(),
         "sensors": [sensor.to_json() for sensor in twin.sensors_],
         "sensor_errors_note": twin.sensor_errors_note_,
@@ -60,4 +63,7 @@ def load_twin(kind: Any, path: str | PathLike[str]) -> Any:
         twin.sensors_ = tuple(map(Sensor.from_json, header.get("sensors", ())))
         twin.sensor_errors_note_ = header.get("sensor_errors_note", _FORMAT_1_NOTE)
         twin.validation_curve_ = arrays["validation_curve"]
+        twin.validation_nrmse_by_quantity_ = header.get(
+            "validation_nrmse", {"field": twin.validation_nrmse_}
+        )
     return twin

@@ -53,9 +53,9 @@ def test_400_cases_beat_the_baselines_with_the_circuit_in_the_path(bridge):
     assert error(twin) < 0.75 * error(QMLPRegressor("mlp", random_state=0).fit(*fitted))
     assert error(twin) < 1.1 * error(clone(twin).set_params(circuit="removed").fit(*fitted))
     assert 0.5 < twin.validation_nrmse_ / error(twin) < 2
-    intact = twin.predict(bridge.sensors[400:])
+    intact = error(twin)
     circuit_of(twin).reset_parameters()
-    assert nrmse(intact, twin.predict(bridge.sensors[400:])) > 3e-4
+    assert error(twin) > 5 * intact
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Preset:
-    """A network's shape. A circuit is its encoding, ``reps`` ring layers and ⟨Z⟩ of each qubit.
+    """A network's shape. A circuit is its encoding, ``reps`` ring layers and a measurement.
 
     Attributes:
         description: Its name in the paper, or the model in a line.
@@ -19,14 +19,14 @@ class Preset:
 
     description: str
     hidden: tuple[int, ...]
-    encoding: Literal["learned", "sensors", "hidden", "spd", "hilbert_schmidt"] | None = None
+    encoding: Literal["direction", "sensors", "hidden", "spd", "hilbert_schmidt"] | None = None
     num_qubits: int | None = None
     reps: int = 10
     clustered: bool = False
 
 
 PRESETS = {
-    "default": Preset("Linear fit + QMLP on its residual", (64, 64, 64), "learned", 6, reps=2),
+    "default": Preset("Linear fit + QMLP on its residual", (64, 64, 64), "direction", 6, reps=2),
     "mlp": Preset("Baseline classic MLP", (64, 32)),
     "quantum_classical": Preset("Quantum-Classical MLP", (64, 32), "sensors"),
     "classical_quantum": Preset("Classical-Quantum MLP", (64, 32), "hidden", 8),

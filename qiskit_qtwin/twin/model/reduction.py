@@ -4,6 +4,8 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 MAX_MODES = 128
+# Whitening amplifies no direction over 100-fold: the weaker ones hold rounding, not loads.
+LEAST_VARIANCE = 1e-4
 
 
 def centre_and_gain(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,7 +18,7 @@ def centre_and_gain(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def whitening(standardised: np.ndarray) -> np.ndarray:
     """The symmetric map that decorrelates the columns, amplifying no direction over 100-fold."""
     values, vectors = np.linalg.eigh(standardised.T @ standardised / len(standardised))
-    return vectors / np.sqrt(values.clip(min=1e-4)) @ vectors.T
+    return vectors / np.sqrt(values.clip(min=LEAST_VARIANCE)) @ vectors.T
 
 
 def ridge(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:

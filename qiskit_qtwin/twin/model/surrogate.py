@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from .networks import Network
 
@@ -29,8 +28,7 @@ class Surrogate:
 
     def latent(self, standardised: np.ndarray, members: np.ndarray | None = None) -> np.ndarray:
         """[s, network(s)], by the mean of the members or by the one given for each row."""
-        with torch.inference_mode():
-            outputs = self.network(torch.from_numpy(self.network.encode(standardised))).numpy()
+        outputs = self.network.predict(standardised)
         chosen = (
             outputs.sum(axis=0) / len(outputs)
             if members is None

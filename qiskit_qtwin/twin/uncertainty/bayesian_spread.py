@@ -7,7 +7,7 @@ import torch
 
 from ...nn import bayesian
 from ...nn.training import minibatches, seeded, train
-from ..model.fitting import Cases
+from ..model.cases import Cases
 from ..model.networks import Network
 
 _STEPS = 600
