@@ -44,6 +44,31 @@ def listed_numbers(text: str) -> list[float]:
         raise ValueError(f"Expected numbers separated by commas, got {text!r}.") from error
 
 
+def listed_ranges(texts: Iterable[str] | None) -> list[tuple[float, float]]:
+    """Return the ranges in some options such as ``0:40,-5:5``.
+
+    Raises:
+        ValueError: If one is not two numbers with a colon between them.
+    """
+    ranges = []
+    for text in texts or ():
+        for pair in listed(text.replace("−", "-")):
+            try:
+                lowest, highest = map(float, pair.split(":"))
+            except ValueError:
+                raise ValueError(f"Expected ranges such as 0:40 or -5:5, got {text!r}.") from None
+            ranges.append((lowest, highest))
+    return ranges
+
+
+def number_or_name(text: str) -> float | str:
+    """Return an option that may be either."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def echo_warnings(notes: Iterable[str]) -> None:
     """Print each note as a warning."""
     for note in notes:

@@ -3,18 +3,22 @@
 import sys
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from . import live, predict
-from .options import FaultCodes, Seed, echo_warnings, listed, listed_numbers
+from .options import (
+    FaultCodes,
+    Seed,
+    echo_warnings,
+    listed,
+    listed_numbers,
+    listed_ranges,
+    number_or_name,
+)
 from .report import columns_line, echo_scores
-
-if TYPE_CHECKING:
-    from ..io.cases import CaseSet
 
 app = typer.Typer(help="Predict a whole field from a few sensors.", no_args_is_help=True)
 
@@ -36,16 +40,24 @@ SkipMissing = Annotated[bool, Option("--skip-missing", help="Leave out incomplet
 KeepWild = Annotated[
     bool, Option("--keep-wild-values", help="Also train on values that the others contradict.")
 ]
-
-
-def _usable(cases: "CaseSet", keep_wild_values: bool) -> "CaseSet":
-    """Return the cases that are fit to train on, and say what was left out."""
-    from ..twin.wild_values import without_wild_values
-
-    cases = cases.complete_rows()
-    cases = cases if keep_wild_values else without_wild_values(cases)
-    echo_warnings(cases.notes)
-    return cases
+SensorErrors = Annotated[
+    list[str] | None,
+    Option(
+        help="Standard deviations, such as 'noise=2 µε, gain=1%, T*:offset=5 µrad'; or none. "
+        "May repeat."
+    ),
+]
+LoadRange = Annotated[
+    list[str] | None,
+    Option(
+        metavar="LOW:HIGH",
+        help="Take the cases as unit loads on a linear structure, and superpose them with factors "
+        "in this range. Give one for all, or one for each in turn.",
+    ),
+]
+CaseCount = Annotated[
+    int | None, Option("--cases", min=2, help="How many cases to superpose; usually 1,000.")
+]
 
 
 @app.command()
@@ -57,24 +69,31 @@ def fit(
     outputs: Outputs = "",
     field: Field = None,
     mesh: MeshFile = None,
+    sensor_errors: SensorErrors = None,
     sensor_noise: Annotated[
-        float,
-        Option(min=0, help="Noise to add to simulated readings, as a share of each channel's σ."),
+        float, Option(min=0, help="The sensors' noise, as a share of each channel's σ.")
     ] = 0.0,
+    load_range: LoadRange = None,
+    case_count: CaseCount = None,
     skip_missing: SkipMissing = False,
     fault_codes: FaultCodes = "",
     keep_wild_values: KeepWild = False,
     preset: Annotated[str, Option(help="default, or a model that `compare` lists.")] = "default",
     qubits: Annotated[int | None, Option(min=1, help="The circuit's width.")] = None,
-    circuit_noise: Annotated[float, Option(help="Fit for a noisy backend; try 0.3.")] = 0.0,
+    circuit_noise: Annotated[
+        str, Option(help="Fit for a noisy device: its name, or the share of signal lost (try 0.3).")
+    ] = "0",
+    circuit_shots: Annotated[
+        int, Option(min=1, help="With --circuit-noise, the shots for each reading.")
+    ] = 4096,
     epochs: Epochs = None,
     seed: Seed = 0,
 ) -> None:
     """Train a twin and save it."""
-    from ..datasets.noise import with_sensor_noise
     from ..io.cases import files_of_cases, load_cases
     from ..io.outputs import check_outputs
 
+    load_ranges = listed_ranges(load_range)
     check_outputs([output], files_of_cases(sensors, fields, mesh))
     cases = load_cases(
         sensors,
@@ -86,23 +105,37 @@ def fit(
         allow_missing=skip_missing,
         fault_codes=listed_numbers(fault_codes),
     )
-    cases = with_sensor_noise(_usable(cases, keep_wild_values), sensor_noise, seed)
-    typer.echo(f"{len(cases):,} cases, {columns_line('channels', cases.sensors.values.columns)}")
-    typer.echo(columns_line("outputs", cases.fields.values.columns))
 
     from ..twin import QMLPRegressor
+    from ..twin.preparation import accuracy_line, notes_on_too_few, training_cases
+    from ..twin.written_errors import read_sensor_errors
 
+    cases = training_cases(
+        cases,
+        keep_wild_values=keep_wild_values,
+        load_ranges=load_ranges,
+        count=case_count,
+        seed=seed,
+    )
+    echo_warnings(cases.notes)
+    errors = read_sensor_errors(listed(",".join(sensor_errors or ())), cases.sensors, sensor_noise)
+    typer.echo(f"{len(cases):,} cases, {columns_line('channels', cases.sensors.values.columns)}")
+    typer.echo(columns_line("outputs", cases.fields.values.columns))
     twin = QMLPRegressor(
         preset,
+        sensor_errors=errors,
         num_qubits=qubits,
-        circuit_noise=circuit_noise,
+        circuit_noise=number_or_name(circuit_noise),
+        circuit_shots=circuit_shots,
         max_epochs=epochs,
         keep_wild_values=True,  # They are gone already, and were named by file and line.
         random_state=seed,
         verbose=sys.stderr.isatty(),
     )
     twin.fit_cases(cases).set_params(verbose=False, keep_wild_values=keep_wild_values).save(output)
-    typer.echo(f"Validation NRMSE {twin.validation_nrmse_:.3g}. Saved {output}")
+    typer.echo(twin.sensor_errors_note_)
+    typer.echo(f"{accuracy_line(twin)} Saved {output}")
+    echo_warnings(notes_on_too_few(twin, len(cases)))
 
 
 app.command()(predict.predict)
@@ -114,39 +147,37 @@ def place(
     candidates: Annotated[
         str | None, Option(help="Their readings, or a sensor list; by default, every output.")
     ] = None,
+    kind: Annotated[
+        list[str] | None,
+        Option(help="Sensors to try at FE nodes: displacement, tilt or strain; may repeat."),
+    ] = None,
     count: Annotated[int, Option(min=1, help="How many sensors.")] = 7,
-    noise: Annotated[float, Option(help="As a share of the median candidate's σ.")] = 0.01,
+    sensor_errors: SensorErrors = None,
+    noise: Annotated[
+        float, Option(help="Where none is stated, as a share of the median σ of that kind.")
+    ] = 0.01,
     field: Field = None,
+    load_range: LoadRange = None,
     fault_codes: FaultCodes = "",
     keep_wild_values: KeepWild = False,
     seed: Seed = 0,
 ) -> None:
     """Rank sensor positions, and score the choice against random ones on held-out cases."""
-    from ..io.cases import load_cases, load_fields
-    from ..twin.analysis.comparison import FEWEST_TO_SPLIT, split_cases
-    from ..twin.analysis.placement import errors_beside_random, rank_sensors
+    from ..io.cases import load_candidates
+    from ..twin.analysis.placement import place_sensors
+    from ..twin.preparation import training_cases
+    from ..twin.written_errors import read_sensor_errors
 
-    codes = listed_numbers(fault_codes)
-    if candidates:
-        cases = load_cases(candidates, fields, field=field, fault_codes=codes)
-    else:
-        cases = load_fields(fields, field, codes)
-    x, y = _usable(cases, keep_wild_values).tables()
-    train, test = ((a.to_numpy(), b.to_numpy()) for a, b in split_cases(x, y, seed=seed))
-    if len(x) < FEWEST_TO_SPLIT:
-        train = (x.to_numpy(), y.to_numpy())
-    chosen, errors = rank_sensors(*train, count, noise=noise)
-    typer.echo(f"rank  {'sensor':<24}NRMSE with all so far")
-    for rank, (index, error) in enumerate(zip(chosen, errors, strict=True), start=1):
-        typer.echo(f"{rank:>4}  {x.columns[index]!s:<24}{error:.3g}")
-    if len(x) < FEWEST_TO_SPLIT:
-        typer.echo(f"{len(x)} cases are too few to hold any out, so this choice is untested.")
-        return
-    ours, *random = errors_beside_random(chosen, train, test, noise, seed)
-    typer.echo(
-        f"Held-out NRMSE {ours:.3g}; {len(random)} random choices: median {median(random):.3g}, "
-        f"best {min(random):.3g}"
+    cases = load_candidates(
+        fields, candidates, field=field, kinds=kind or (), fault_codes=listed_numbers(fault_codes)
     )
+    cases = training_cases(
+        cases, keep_wild_values=keep_wild_values, load_ranges=listed_ranges(load_range), seed=seed
+    )
+    echo_warnings(cases.notes)
+    errors = read_sensor_errors(listed(",".join(sensor_errors or ())), cases.sensors)
+    for line in place_sensors(cases, count, noise=noise, sensor_errors=errors, seed=seed).lines():
+        typer.echo(line)
 
 
 @app.command()
@@ -170,7 +201,8 @@ def compare(
 ) -> None:
     """Score the default beside its ablations, ridge regression and the paper's six models."""
     from ..io.cases import load_cases
-    from ..twin.analysis.comparison import MODELS, compare_models, split_cases
+    from ..twin.analysis.comparison import MODELS, compare_models
+    from ..twin.preparation import tables_to_compare, training_cases
 
     load = partial(
         load_cases,
@@ -181,12 +213,10 @@ def compare(
         allow_missing=skip_missing,
         fault_codes=listed_numbers(fault_codes),
     )
-    cases = _usable(load(sensors, fields), keep_wild_values)
-    if test:
-        fitted = cases.tables()
-        tested = _usable(load(*test), keep_wild_values=True).like(cases).tables()
-    else:
-        fitted, tested = split_cases(*cases.tables(), seed=seed)
+    cases = training_cases(load(sensors, fields), keep_wild_values=keep_wild_values)
+    test_cases = load(*test).complete_rows() if test else None
+    echo_warnings(cases.notes + (test_cases.notes if test_cases else ()))
+    fitted, tested = tables_to_compare(cases, test_cases, seed)
     typer.echo(f"Fitting on {len(fitted[0]):,} cases, testing on {len(tested[0]):,}")
     names = listed(models) or MODELS
     scores = compare_models(

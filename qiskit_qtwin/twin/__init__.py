@@ -8,6 +8,7 @@ from .analysis.placement import rank_sensors
 from .live.monitor import Monitor
 from .model.presets import PRESETS
 from .regressor import DeadChannelWarning, QMLPRegressor
+from .superposition import superpose_cases
 from .uncertainty.assessment import Assessment
 from .wild_values import WildValueWarning
 
@@ -25,4 +26,5 @@ __all__ = [
     "error_metrics",
     "nrmse",
     "rank_sensors",
+    "superpose_cases",
 ]

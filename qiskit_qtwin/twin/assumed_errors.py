@@ -62,7 +62,7 @@ def _by_channel(
     return np.full(len(channels), values)
 
 
-def _stated_deviations(
+def stated_deviations(
     option: StatedErrors | None, sensor_list: Sequence[Sensor], channels: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """Return each kind of error for each channel. Noise that nobody states is NaN."""
@@ -121,7 +121,7 @@ def choose_sensor_errors(
     Raises:
         ValueError: For an unknown kind or channel, a wrong count, or an impossible value.
     """
-    deviations = _stated_deviations(option, sensor_list, channels)
+    deviations = stated_deviations(option, sensor_list, channels)
     spread = sensors.std(axis=0)
     _check_sizes(deviations, spread)
     unstated = np.isnan(deviations["noise"])

@@ -1,6 +1,6 @@
 """A twin's predictions for a file of readings, written block by block, and its doubts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,15 +66,32 @@ def _rises(index: pd.Index) -> bool:
     return index.dtype.kind != "O" and index.is_monotonic_increasing and index.is_unique
 
 
+@dataclass(frozen=True)
+class _WithDerived:
+    """Writes each row followed by what is derived from it, such as von Mises stress."""
+
+    table: RowWriter
+    extend: Callable[[np.ndarray], np.ndarray]
+
+    def append(self, values: np.ndarray, labels: pd.DataFrame) -> None:
+        self.table.append(self.extend(values), labels)
+
+
 @contextmanager
-def _field_writer(path: Path, twin: QMLPRegressor) -> Iterator[RowWriter]:
+def _field_writer(
+    path: Path, twin: QMLPRegressor, *, half_widths: bool = False
+) -> Iterator[RowWriter]:
     check_output(path, twin)
+    layout = twin.layout_
     if path.suffix.lower() == ".pvd" and twin.mesh_ is not None:
-        with series_writer(path, twin.mesh_) as series:
+        with series_writer(path, twin.mesh_, layout, half_widths=half_widths) as series:
             yield _TimedSeries(series)
-    else:
-        with unless_watched(path), table_writer(path, twin.output_labels()) as writer:
-            yield writer
+        return
+    # An array has no names, so it keeps exactly the twin's outputs.
+    derived = [] if path.suffix.lower() == ".npy" else layout.derived_labels
+    extend = layout.with_derived_half_widths if half_widths else layout.with_derived
+    with unless_watched(path), table_writer(path, twin.output_labels() + derived) as writer:
+        yield _WithDerived(writer, extend) if derived else writer
 
 
 class Tally:
@@ -169,7 +186,9 @@ class FilePrediction:
         step = rows_at_once(self.twin)
         with ExitStack() as stack:
             fields = output and stack.enter_context(_field_writer(output, self.twin))
-            widths = intervals and stack.enter_context(_field_writer(intervals, self.twin))
+            widths = intervals and stack.enter_context(
+                _field_writer(intervals, self.twin, half_widths=True)
+            )
             for table in read_blocks(self.path, fault_codes=self.fault_codes):
                 tally.add_notes(table.notes)
                 readings = self.reader.read(table)

@@ -131,7 +131,7 @@ def test_predict_with_a_baseline_a_dead_channel_and_paraview(qtwin, twin, unseen
     assert series.time_values == [0, 15, 60]
     series.set_active_time_value(15)
     np.testing.assert_allclose(
-        series.read()[0]["field"].ravel(), twin.predict(sensors)[1], atol=1e-12
+        series.read()[0]["displacement"].ravel(), twin.predict(sensors)[1], atol=1e-12
     )
     assert np.load("width.npy").shape == (3, 1017)
 

@@ -49,6 +49,8 @@ def test_von_mises_stays_in_its_interval_while_the_components_stay_in_theirs(see
     np.testing.assert_allclose(LAYOUT.with_derived(truths)[:, 18:], expected)
     errors = expected - LAYOUT.with_derived(field)[:, 18:]
     assert (abs(errors) <= LAYOUT.with_derived_half_widths(half_width)[:, 18:]).all()
+    lower, upper = LAYOUT.scalars["von_mises"].bounds(field, half_width)
+    assert ((lower >= 0) & (lower <= expected) & (expected <= upper)).all()
 
 
 def test_a_series_has_an_array_for_each_quantity(tmp_path):

@@ -21,6 +21,7 @@ from ..tables.table import Table
 from ..units import UnitError, convert
 from . import fe_cases
 from .annotated import annotated_tables
+from .candidates import fe_candidates
 from .case_set import CaseSet
 from .pairing import Rows, pair_rows
 from .stacking import alike, pair_tables, stack
@@ -153,16 +154,38 @@ def load_cases(
     return _with_tables(sensor_tables, field_tables, mesh, allow_missing)
 
 
-def load_fields(
-    path: AnyPath, field: str | Sequence[str] | None = None, fault_codes: Sequence[float] = ()
+def load_candidates(
+    fields: AnyPath,
+    candidates: AnyPath | None = None,
+    *,
+    field: str | Sequence[str] | None = None,
+    kinds: Sequence[str] = (),
+    fault_codes: Sequence[float] = (),
 ) -> CaseSet:
-    """Read fields alone, from tables or FE results, as cases in which every output is measured."""
-    paths = _paths(path)
-    if is_fe_results(paths[0]):
-        results = fe_cases.read_results(path, field, None)[0]
-        tables = [replace(fe_cases.table_of(results, str(path)), notes=list(results.notes))]
-    else:
-        tables = alike([read_table(file, fault_codes=fault_codes) for file in paths], ())
+    """Read fields, and what each sensor that might be placed would read.
+
+    Args:
+        fields: A table of cases, or FE results.
+        candidates: Their readings, or a sensor list. By default they are a table's own columns, or
+            sensors at the nodes of FE results.
+        field: The quantities of FE results to predict.
+        kinds: The kinds of sensor to consider at those nodes; see ``fe_candidates``.
+        fault_codes: Further numbers that stand for a missing value in the tables.
+
+    Returns:
+        Cases whose sensors are the candidates.
+
+    Raises:
+        ValueError: As ``read_cases`` does.
+    """
+    paths = _paths(fields)
+    if not candidates and is_fe_results(paths[0]):
+        return fe_candidates(fields, field, kinds)
+    if kinds:
+        raise ValueError("--kind picks sensors at the nodes of FE results, without --candidates.")
+    if candidates:
+        return load_cases(candidates, fields, field=field, fault_codes=fault_codes)
+    tables = alike([read_table(file, fault_codes=fault_codes) for file in paths], ())
     whole = np.flatnonzero(~np.concatenate([table.damaged for table in tables]))
     side = stack(tables, whole, allow_missing=False)
     return CaseSet(side, side, notes=_notes(tables))

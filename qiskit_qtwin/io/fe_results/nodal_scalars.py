@@ -64,6 +64,21 @@ class NodalScalar:
         """
         return self._combine(half_width, None if self.terms is None else np.abs(self.terms))
 
+    def bounds(self, field: np.ndarray, half_width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and upper end of its interval at each node.
+
+        Args:
+            field: A twin's outputs, shape (..., outputs).
+            half_width: The half-widths of their intervals, of the same shape.
+
+        Returns:
+            Two arrays of shape (..., nodes). A magnitude's lower end is never negative.
+        """
+        values = self.values(field)
+        widths = self.half_widths(half_width)
+        lower = values - widths
+        return (lower.clip(min=0) if self.is_magnitude else lower), values + widths
+
     def _combine(self, outputs: np.ndarray, terms: np.ndarray | None) -> np.ndarray:
         components = np.take(outputs, self.columns, axis=-1)
         if terms is None:

@@ -12,6 +12,7 @@ from ..errors import UnreadableFile, reading
 from ..units import UnitError, convert
 from .formats.detection import read_steps, result_files
 from .mesh import Mesh
+from .output_layout import VON_MISES
 from .quantity import Quantity, kind_of
 from .results import FEResults
 from .step import Step
@@ -50,7 +51,9 @@ class _Stack:
         self._by_default = not fields and bool(first.defaults)
         self._defaults = self._default_keys(first)
         self._wanted: dict[str, str] = {}
-        for field in fields or first.defaults or ["displacement"]:
+        # Von Mises stress is derived from the components, unless a file has it by that name.
+        fields = ["stress" if f == VON_MISES and not first.find(f) else f for f in fields]
+        for field in dict.fromkeys(fields or first.defaults or ["displacement"]):
             name = self._name_in(first, field, str(path))
             key = kind_of(field) or kind_of(name) or name
             self._wanted[name if key in self._wanted else key] = field
@@ -72,10 +75,15 @@ class _Stack:
         names = step.find(field)
         if len(names) == 1:
             return names[0]
+        if not step.quantities:
+            raise UnreadableFile(
+                f"{where} has no field {field!r}, nor any other result at its nodes. If it is an "
+                "input deck, solve it and give its results, such as the .frd that `ccx` writes."
+            )
         fault = f"several fields that could be {field!r}" if names else f"no field {field!r}"
         raise UnreadableFile(
             f"{where} has {fault}. Name the field to use; it has: "
-            f"{', '.join(names or step.quantities) or 'none'}."
+            f"{', '.join(names or step.quantities)}."
         )
 
     def _rows(self, step: Step, path: Path, where: str) -> np.ndarray | slice:

@@ -40,6 +40,8 @@ _READERS: dict[str, Callable[[Path], Iterator[Step]]] = {
 }
 _REPORTS = (".lis", ".rpt")
 _TEXT = (*_REPORTS, ".txt", ".csv", ".tsv", ".out", ".xls")
+# These hold only a mesh, but must not be taken for a table.
+_DECKS = (".inp",)
 _WORKBOOKS = (".xlsx",)
 # These list other files, which may lie beside them.
 _INDEXES = (".pvd", ".pvtu")
@@ -57,7 +59,7 @@ def is_fe_results(path: str | PathLike[str]) -> bool:
     """Return whether a path holds nodal results, and is no table with a row for each case."""
     path = Path(path)
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in _READERS or suffix in _REPORTS:
+    if path.is_dir() or suffix in (*_READERS, *_REPORTS, *_DECKS):
         return True
     if suffix not in _TEXT or is_workbook(path):
         return False

@@ -76,6 +76,11 @@ def derive_readings(sensor_list: Table, results: FEResults) -> tuple[Table, list
     return table, sensors
 
 
+def _key(name: str) -> str:
+    """Return a column's name without its unit, and ``gain`` for ``Gain error`` and the like."""
+    return re.sub(r"_(error|std|sd|rms|sigma|σ)$", "", name_key(split_unit(name)[0]))
+
+
 def _places(table: Table, mesh: Mesh) -> tuple[np.ndarray, str | None]:
     """Return the sensors' coordinates in the mesh's unit, and that unit if either states it."""
     columns = coordinate_names(table)
@@ -106,7 +111,7 @@ def _places(table: Table, mesh: Mesh) -> tuple[np.ndarray, str | None]:
 
 
 def _sensors(table: Table, places: np.ndarray, own_units: Mapping[str, str | None]) -> list[Sensor]:
-    labels = table.labels.rename(columns=name_key)
+    labels = table.labels.rename(columns=_key)
     if absent := [name for name in ("direction", "kind") if name not in labels]:
         raise ValueError(f"{table.source} is a sensor list, but lacks the column {absent[0]}.")
     name_column = next((name for name in _NAME_COLUMNS if name in labels), None)
@@ -135,9 +140,9 @@ def _sensors(table: Table, places: np.ndarray, own_units: Mapping[str, str | Non
 
 def _with_error_columns(table: Table, labels: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     """Add the errors that were read as numbers to the text cells; also return each one's unit."""
-    units = {name_key(column.name): column.unit for column in table.label_columns}
+    units = {_key(column.name): column.unit for column in table.label_columns}
     for index, name in enumerate(table.names or ()):
-        if (kind := name_key(split_unit(name)[0])) in ERROR_KINDS:
+        if (kind := _key(name)) in ERROR_KINDS:
             if index in table.faults:
                 raise ValueError(table.faults[index])
             labels = labels.assign(**{kind: list(map(str, table.values[:, index].tolist()))})
