@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..io.cases import CaseSet
@@ -32,12 +34,16 @@ from .model.surrogate import Surrogate
 from .options import OPTION_RULES
 from .storage import load_twin, save_twin
 from .uncertainty.assessment import Assessment
+from .uncertainty.conformal import conformal_rank
 from .uncertainty.control_chart import ChartState
-from .uncertainty.intervals import conformal_rank
+from .uncertainty.intervals import Outputs
 from .uncertainty.trust import Trust
-from .validation import readings, rows_without_wild_values, training_data
+from .validation import output_indices, readings, rows_without_wild_values, training_data
 
-_FEWEST_TO_BRIDGE = 20
+# With fewer calibration cases, nothing says how good the estimate of a dead channel is.
+_FEWEST_TO_IMPUTE = 20
+# Keeps the choice of calibration cases apart from training's own draws from the same seed.
+_CALIBRATION_STREAM = 1
 
 
 class DeadChannelWarning(UserWarning):
@@ -78,9 +84,9 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         validation_fraction: The share of cases that each member of the network does not train on.
         patience: The share of the planned steps to wait for an improvement.
         spread: What widens an interval: the errors of ``"neighbours"`` among the held-out cases,
-            or a ``"bayesian"`` posterior on the circuit's angles and the linear layers.
-        learn_dead_channels: Whether the default also trains a small network for each channel, up
-            to 16, to stand in for it. Otherwise a dead channel is estimated linearly.
+            or a ``"bayesian"`` posterior on all the network's weights.
+        learn_dead_channels: Whether a dead channel is estimated by a Gaussian mixture of the
+            training readings, which also sharpens the fault check. Otherwise that is linear.
         keep_wild_values: Whether to train on every case. By default, one with a value that cannot
             be real is left out, and a ``WildValueWarning`` names the cell.
         device: The torch device that trains the networks, such as ``"cuda"``. The fitted model
@@ -185,6 +191,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             sensors,
             fields.reshape(len(fields), -1),
         )
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
         with progress_bars(self.verbose) as stages:
             self.trust_, fit = fit_twin(
                 sensors,
@@ -194,8 +201,9 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
                 stages,
                 errors=errors,
                 groups=self.layout_.groups,
-                stand_ins=self.learn_dead_channels,
+                nonlinear_imputers=self.learn_dead_channels,
                 bayesian=self.spread == "bayesian",
+                rng=np.random.default_rng([seed, _CALIBRATION_STREAM]),
             )
         self.validation_curve_ = fit.validation_curve
         self.validation_nrmse_by_quantity_ = fit.validation_nrmse_by_quantity
@@ -248,11 +256,11 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             ValueError: If the twin has too few calibration cases for it.
         """
         check_is_fitted(self)
-        conformal_rank(len(self.trust_.readings), coverage)
+        conformal_rank(self.trust_.intervals.cases, coverage)
 
     def _filled(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        bridges = hasattr(self, "trust_") and len(self.trust_.readings) >= _FEWEST_TO_BRIDGE
-        sensors = readings(self, X, allow_nan=bridges)
+        may_impute = hasattr(self, "trust_") and self.trust_.intervals.cases >= _FEWEST_TO_IMPUTE
+        sensors = readings(self, X, allow_nan=may_impute)
         dead = np.isnan(sensors)
         return self.trust_.check.filled(sensors, dead) if dead.any() else sensors, dead
 
@@ -282,39 +290,81 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         self._warn_of(dead)
         return self._shaped(self.surrogate_.predict(filled))
 
+    def _field_and_half_width(
+        self, filled: np.ndarray, dead: np.ndarray, coverage: float | None, outputs: Outputs
+    ) -> tuple[np.ndarray, np.ndarray]:
+        surrogate = self.surrogate_
+        if not isinstance(outputs, slice):
+            offset = surrogate.offset.reshape(-1)[outputs]
+            surrogate = replace(surrogate, offset=offset, decoder=surrogate.decoder[:, outputs])
+        if coverage is None:
+            field = surrogate.predict(filled)
+            return field, np.broadcast_to(np.nan, field.shape)
+        with self.engine.exactly():
+            half_width = self.trust_.intervals.half_widths(filled, dead, coverage, outputs)
+        field = surrogate.predict(filled)
+        if not self.engine.exact:
+            # The interval grows to contain the exact circuit's, so it covers on any backend.
+            with self.engine.exactly():
+                half_width += np.abs(field - surrogate.predict(filled))
+        return field, half_width
+
     @whole_call
     def predict_interval(
         self, X: ArrayLike, coverage: float = 0.95
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds that each output keeps to in the share ``coverage`` of cases.
+        """Return bounds that each output keeps to in the share ``coverage`` of cases.
 
-        The promise holds for readings drawn like the training cases, dead channels included.
+        The promise holds for loads like those of the training cases, with the sensor errors that
+        ``fit`` was told of or assumed. It holds with dead channels too, and under ``run_on``.
+
+        Args:
+            X: Readings, as for ``predict``.
+            coverage: Between 0 and 1.
+
+        Returns:
+            The lower and the upper bounds, each with the shape and units of ``predict``.
+
+        Raises:
+            ValueError: As ``predict`` and ``check_coverage`` do.
         """
         filled, dead = self._filled(X)
         self._warn_of(dead)
-        with self.engine.exactly():
-            half_width = self.trust_.half_widths(filled, dead, coverage)
-        field = self.surrogate_.predict(filled)
-        # In place, since each of these may take gigabytes.
-        lower, upper = field - half_width, np.add(field, half_width, out=field)
+        field, half_width = self._field_and_half_width(filled, dead, coverage, slice(None))
+        lower = field - half_width
+        upper = np.add(field, half_width, out=field)  # In place, since it may take gigabytes.
         return self._shaped(lower), self._shaped(upper)
 
     @whole_call
     def assess(
-        self, X: ArrayLike, coverage: float | None = 0.95, *, chart: ChartState | None = None
+        self,
+        X: ArrayLike,
+        coverage: float | None = 0.95,
+        *,
+        chart: ChartState | None = None,
+        outputs: ArrayLike | None = None,
     ) -> Assessment:
-        """The prediction and its interval, with the dead channels and the unusual readings.
+        """Return the prediction and its interval, with the verdict on each reading.
 
-        It warns of nothing, and gives NaN for a row with no reading at all. With ``coverage=None``
-        the half-widths are NaN. The rows are taken as a log in time order; ``chart`` is the
-        ``Assessment.chart`` of the rows before them, or None to start a log.
+        It warns of nothing, and gives NaN for a row with no reading at all.
+
+        Args:
+            X: Readings, as for ``predict``. The rows are taken as a log in time order.
+            coverage: That of the intervals. With None their half-widths are NaN.
+            chart: The ``Assessment.chart`` of the rows before these, or None to start a log.
+            outputs: The indices of the only outputs to work out; by default all.
+
+        Returns:
+            A row for each reading.
         """
         filled, dead = self._filled(X)
-        field, empty = self.surrogate_.predict(filled), dead.all(axis=1)
-        field[empty], half_width = np.nan, np.broadcast_to(np.nan, field.shape)
+        wanted = (
+            slice(None) if outputs is None else output_indices(outputs, self.surrogate_.offset.size)
+        )
+        field, half_width = self._field_and_half_width(filled, dead, coverage, wanted)
+        empty = dead.all(axis=1)
+        field[empty] = np.nan
         if coverage is not None:
-            with self.engine.exactly():
-                half_width = self.trust_.half_widths(filled, dead, coverage)
             half_width[empty] = np.nan
         return self.trust_.check.assess(
             filled,

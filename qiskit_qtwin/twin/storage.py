@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -10,20 +10,60 @@ from ..io.fe_results import Mesh, OutputLayout, Sensor
 from ..io.model_file import open_model, save_model, saved_options
 from .assumed_errors import as_plain_errors
 from .model.device_noise import as_plain_noise
-from .surrogate_arrays import surrogate_from_arrays, surrogate_to_arrays, under_prefix, with_prefix
+from .model.surrogate import Surrogate
+from .surrogate_arrays import (
+    Arrays,
+    surrogate_from_arrays,
+    surrogate_to_arrays,
+    under_prefix,
+    with_prefix,
+)
+from .uncertainty.calibration import Calibration
+from .uncertainty.format1_intervals import FORMAT_1_ARRAYS, Format1Intervals
+from .uncertainty.intervals import Intervals
 from .uncertainty.sensor_check import SensorCheck
 from .uncertainty.trust import Trust
 
+if TYPE_CHECKING:
+    from .regressor import QMLPRegressor
+
+_Twin = TypeVar("_Twin", bound="QMLPRegressor")
 _FORMAT_1_NOTE = "Fitted on the training readings as they were, with no sensor errors added."
-_TRUST = ("readings", "truths", "members", "beyond", "log_std")
 
 
-def save_twin(twin: Any, path: str | PathLike[str]) -> None:
+def _interval_arrays(intervals: Intervals | Format1Intervals) -> Arrays:
+    if isinstance(intervals, Format1Intervals):
+        return {name: getattr(intervals, name) for name in FORMAT_1_ARRAYS}
+    arrays = {name: np.asarray(value) for name, value in vars(intervals.calibration).items()}
+    return arrays | {"posterior_std": intervals.posterior_std}
+
+
+def _intervals(
+    surrogate: Surrogate, check: SensorCheck, arrays: Arrays
+) -> Intervals | Format1Intervals:
+    if "members" in arrays:  # A twin of format 1 keeps its intervals when it is saved again.
+        return Format1Intervals(surrogate=surrogate, check=check, **arrays)
+    calibration = Calibration(
+        readings=arrays["readings"],
+        truths=arrays["truths"],
+        groups=arrays["groups"],
+        truncation_error=arrays["truncation_error"],
+        is_log=bool(arrays["is_log"]),
+    )
+    return Intervals(
+        surrogate=surrogate,
+        check=check,
+        calibration=calibration,
+        posterior_std=arrays["posterior_std"],
+    )
+
+
+def save_twin(twin: "QMLPRegressor", path: str | PathLike[str]) -> None:
     """Write a fitted ``QMLPRegressor``."""
     trust = twin.trust_
     check_header, arrays = trust.check.to_parts()
     arrays |= with_prefix("0", surrogate_to_arrays(trust.surrogate))
-    arrays |= with_prefix("calibration", {name: getattr(trust, name) for name in _TRUST})
+    arrays |= with_prefix("calibration", _interval_arrays(trust.intervals))
     arrays |= with_prefix("mesh", twin.mesh_.to_arrays()) if twin.mesh_ else {}
     options = saved_options(twin)
     options["circuit_noise"] = as_plain_noise(twin.circuit_noise)
@@ -45,14 +85,15 @@ def save_twin(twin: Any, path: str | PathLike[str]) -> None:
     save_model(path, "twin", header, arrays | {"validation_curve": twin.validation_curve_})
 
 
-def load_twin(kind: Any, path: str | PathLike[str]) -> Any:
+def load_twin(kind: type[_Twin], path: str | PathLike[str]) -> _Twin:
     """Read one, as an instance of the class ``kind``."""
     with open_model(path, "twin") as (header, arrays):
         options = header["options"].items()
         twin = kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in options})
         main = surrogate_from_arrays(header["architectures"][0], under_prefix("0", arrays))
         check = SensorCheck.from_parts(header, arrays)
-        twin.trust_ = Trust(main, check, **under_prefix("calibration", arrays))
+        intervals = _intervals(main, check, under_prefix("calibration", arrays))
+        twin.trust_ = Trust(surrogate=main, check=check, intervals=intervals)
         twin.mesh_ = Mesh.from_arrays(mesh) if (mesh := under_prefix("mesh", arrays)) else None
         twin.n_features_in_, twin.units_ = len(main.mean), header["units"]
         if header["channels"] is not None:

@@ -87,3 +87,11 @@ def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.nda
     if not np.isfinite(values).all():
         _check_finite(np.where(allow_nan & np.isnan(values), 0, values), "readings", names)
     return values
+
+
+def output_indices(outputs: ArrayLike, count: int) -> np.ndarray:
+    """Return the outputs that a user picks from ``count``, as an array of indices."""
+    indices = np.atleast_1d(outputs)
+    if indices.ndim > 1 or indices.dtype.kind not in "iu" or not (abs(indices + 0.5) < count).all():
+        raise ValueError(f"Expected outputs as indices below {count:,}, got {outputs}.")
+    return indices

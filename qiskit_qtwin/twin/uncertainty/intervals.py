@@ -1,83 +1,205 @@
-"""Conformal intervals, from the errors on cases that the network did not train on."""
+"""Prediction intervals for each reading and output, also where channels are dead."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
 
-_NEIGHBOURS = 16
-_FEWEST_CASES = 2  # Each needs a neighbour.
-_OUTPUTS_AT_ONCE = 2048
+from ..model.surrogate import Surrogate
+from .bayesian_spread import PosteriorSpread
+from .calibration import Calibration
+from .conformal import conformal_quantiles, conformal_rank
+from .difficulty import Difficulty
+from .sensor_check import SensorCheck
 
-Difficulty = Callable[[np.ndarray], np.ndarray]
-"""Maps standardised readings to a number proportional to the error to expect."""
+Outputs: TypeAlias = np.ndarray | slice
+"""The indices of some outputs, or a slice of them."""
+
+ROUNDING = 1e-12
+"""The share of an output's mean by which even a constant one may be off."""
+
+# Each pair of dead channels is calibrated on its own if there are no more pairs than this. Random
+# gaps would otherwise ask for a calibration with nearly every reading.
+_MOST_PAIRS = 64
+_SENSITIVITY_CASES = 32
+_SCORES_AT_ONCE = 1 << 20
+_MOST_QUANTILES_KEPT = 1 << 24
+
+_Loss: TypeAlias = tuple[int, ...] | int
+"""The channels that are dead, or only their number."""
 
 
-def difficulty_by_neighbours(
-    readings: np.ndarray, errors: np.ndarray, mixing: np.ndarray
-) -> tuple[Difficulty, np.ndarray]:
-    """The mean error of the nearest calibration cases, raised where they are far away.
+def rows_by_pattern(dead: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each distinct row of a boolean table, with the indices of the rows that equal it."""
+    rows: dict[bytes, list[int]] = {}
+    for index, pattern in enumerate(dead):
+        rows.setdefault(pattern.tobytes(), []).append(index)
+    return ((dead[own[0]], np.array(own)) for own in rows.values())
 
-    Returns:
-        That function, and its value for each calibration case, from the other cases alone.
+
+@dataclass(eq=False)
+class Intervals:
+    """Conformal intervals that widen with the difficulty of a reading.
+
+    Output j of a reading of difficulty d has the half-width
+    ``quantile[j] * sqrt((d * usual_error[j])**2 + imputation_error[j]**2)``.
+
+    The last term is zero unless channels are dead. The quantile comes from the calibration cases,
+    with the same channels dead, and is worked out when it is first needed.
+
+    Attributes:
+        surrogate: The twin's map from readings to fields.
+        check: Imputes dead channels.
+        calibration: The cases that the twin did not learn from.
+        posterior_std: The standard deviation of each weight of the network; empty if neighbours'
+            errors give the spread.
     """
-    tree, count = KDTree(readings @ mixing), min(_NEIGHBOURS, len(readings) - 1)
-    distances, nearest = tree.query(tree.data, range(2, count + 2))
-    usual = np.quantile(distances[:, 0], 0.9) or 1
 
-    def combine(distances: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-        local = errors[nearest].mean(axis=1) + 0.05 * errors.mean() + 1e-300
-        return local * np.hypot(1, distances[:, 0] / usual)
+    surrogate: Surrogate
+    check: SensorCheck
+    calibration: Calibration
+    posterior_std: np.ndarray
 
-    return lambda new: combine(*tree.query(new @ mixing, range(1, count + 1))), combine(
-        distances, nearest
-    )
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
+    @property
+    def cases(self) -> int:
+        """How many cases calibrate the intervals."""
+        return self.calibration.cases
 
-def conformal_rank(cases: int, coverage: float) -> int:
-    """Return which of the held-out cases' errors, from the smallest, bounds that share of new ones.
+    def half_widths(
+        self, filled: np.ndarray, dead: np.ndarray, coverage: float, outputs: Outputs
+    ) -> np.ndarray:
+        """Return the half-width of each prediction interval.
 
-    Raises:
-        ValueError: If there are too few cases for that coverage.
-    """
-    if not 0 < coverage < 1:
-        raise ValueError(f"Expected a coverage between 0 and 1, got {coverage}.")
-    rank = math.ceil((cases + 1) * coverage - 1e-9)
-    if cases < max(rank, _FEWEST_CASES):
-        raise ValueError(
-            f"A coverage of {coverage} needs {max(coverage / (1 - coverage), _FEWEST_CASES):.0f} "
-            f"held-out cases, and this twin has {cases}. Fit it on more, or ask for less."
-        )
-    return rank
+        Args:
+            filled: Readings with their dead channels imputed, shape (readings, channels).
+            dead: Which entries those were, of the same shape.
+            coverage: The share of cases that each output's interval should hold.
+            outputs: The outputs that are wanted.
 
+        Returns:
+            Shape (readings, outputs), in the outputs' units.
 
-def conformal_widths(
-    errors: np.ndarray,
-    decoder: np.ndarray,
-    beyond: np.ndarray,
-    difficulty: np.ndarray,
-    coverage: float,
-) -> np.ndarray:
-    """For each output, the half-width at difficulty 1 that covers the share ``coverage`` of cases.
+        Raises:
+            ValueError: If there are too few calibration cases for that coverage.
+        """
+        quantiles = self._quantiles((), coverage)[outputs]
+        standardised = self.surrogate.standardise(filled)
+        difficulty = self._difficulty(standardised)
+        widths = np.outer(difficulty, quantiles * self._usual_error[outputs])
+        if len(gapped := np.flatnonzero(dead.any(axis=1))):
+            _, imputed_std = self.check.impute_rows(standardised[gapped], dead[gapped])
+            for loss, among in self._rows_by_loss(dead[gapped]).items():
+                scales = self._scales(difficulty[gapped[among]], imputed_std[among], outputs)
+                scales *= self._quantiles(loss, coverage)[outputs]
+                widths[gapped[among]] = scales
+        widths += ROUNDING * np.abs(self.surrogate.offset.reshape(-1)[outputs])
+        return widths
 
-    Args:
-        errors: Those of the calibration cases, as coefficients of ``decoder``.
-        decoder: Shape (coefficients, outputs).
-        beyond: Each output's standard deviation outside the decoder's span, taken as Gaussian.
-        difficulty: That of each calibration case.
-        coverage: Between 0 and 1.
+    def _rows_by_loss(self, dead: np.ndarray) -> dict[_Loss, list[int]]:
+        most_named = 2 if math.comb(dead.shape[1], 2) <= _MOST_PAIRS else 1
+        rows: dict[_Loss, list[int]] = {}
+        for pattern, own in rows_by_pattern(dead):
+            channels = tuple(np.flatnonzero(pattern).tolist())
+            loss = channels if len(channels) <= most_named else len(channels)
+            rows.setdefault(loss, []).extend(own.tolist())
+        return rows
 
-    Raises:
-        ValueError: If there are too few cases for that coverage.
-    """
-    rank = conformal_rank(len(errors), coverage)
-    rng, widths = np.random.default_rng(0), []
-    for start in range(0, len(beyond), _OUTPUTS_AT_ONCE):
-        part = slice(start, start + _OUTPUTS_AT_ONCE)
-        residuals = errors @ decoder[:, part]
-        residuals += beyond[part] * rng.standard_normal(residuals.shape)
-        widths.append(
-            np.partition(np.abs(residuals) / difficulty[:, None], rank - 1, axis=0)[rank - 1]
-        )
-    return np.concatenate(widths)
+    def _scales(
+        self, difficulty: np.ndarray, imputed_std: np.ndarray | None, outputs: Outputs
+    ) -> np.ndarray:
+        """Return the error to expect of each row and output, up to the quantile."""
+        if imputed_std is None:
+            return np.outer(difficulty, self._usual_error[outputs])
+        variances = np.c_[difficulty, imputed_std] ** 2 @ self._variance_terms[:, outputs]
+        return np.sqrt(variances, out=variances)
+
+    @cached_property
+    def _errors(self) -> np.ndarray:
+        """Those of the calibration rows, as coefficients of the decoder."""
+        return self.surrogate.latent(self.calibration.readings) - self.calibration.truths
+
+    def _mean_squares(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return each output's mean square over some rows of coefficients."""
+        fields = np.linalg.qr(coefficients, mode="r") @ self.surrogate.decoder
+        return np.einsum("ij,ij->j", fields, fields) / len(coefficients)
+
+    @cached_property
+    def _usual_error(self) -> np.ndarray:
+        """Each output's RMS error."""
+        return np.sqrt(self._mean_squares(self._errors) + self.calibration.truncation_error**2)
+
+    @cached_property
+    def _difficulty(self) -> Difficulty:
+        # Each output counts by its own usual error, so that pascals do not drown metres.
+        weighted = self.surrogate.decoder / np.where(self._usual_error, self._usual_error, 1)
+        metric = np.linalg.qr(weighted.T, mode="r").T
+        sizes = np.linalg.norm(self._errors @ metric, axis=1)
+        spread = None
+        if len(self.posterior_std):
+            of_modes = metric[len(self.surrogate.mean) :]
+            spread = PosteriorSpread(self.surrogate.network, self.posterior_std, of_modes)
+        return Difficulty(self.calibration, sizes, spread)
+
+    @cached_property
+    def _variance_terms(self) -> np.ndarray:
+        """Each output's squared error for a difficulty of 1, then for each channel off by 1."""
+        readings = self.calibration.readings
+        readings = readings[:: math.ceil(len(readings) / _SENSITIVITY_CASES)]
+        intact = self.surrogate.latent(readings)
+        terms = [self._usual_error**2]
+        for lost in np.eye(readings.shape[1], dtype=bool):
+            filled, _ = self.check.impute_rows(readings, np.tile(lost, (len(readings), 1)))
+            step = np.square(filled - readings)[:, lost].mean()
+            terms.append(self._mean_squares(self.surrogate.latent(filled) - intact) / (step or 1))
+        return np.array(terms)
+
+    @cached_property
+    def _known(self) -> dict[tuple[_Loss, float], np.ndarray]:
+        return {}
+
+    def _quantiles(self, loss: _Loss, coverage: float) -> np.ndarray:
+        quantiles = self._known.get((loss, coverage))
+        if quantiles is None:
+            conformal_rank(self.cases, coverage)  # Fail before neighbours are sought.
+            quantiles = self._calibrate(loss, coverage)
+            if len(self._known) * len(quantiles) > _MOST_QUANTILES_KEPT:
+                self._known.clear()
+            self._known[loss, coverage] = quantiles
+        return quantiles
+
+    def _calibrate(self, loss: _Loss, coverage: float) -> np.ndarray:
+        calibration = self.calibration
+        errors, difficulty, imputed_std = self._errors, self._difficulty.own, None
+        if loss:
+            filled, imputed_std = self.check.impute_rows(calibration.readings, self._masks(loss))
+            errors = self.surrogate.latent(filled) - calibration.truths
+            difficulty = self._difficulty.of_altered_cases(filled)
+        # A log is mostly quiet. Its few loaded rows matter most, and must be covered as well.
+        weights = difficulty if calibration.is_log else None
+        unit_normal = np.random.default_rng(0).standard_normal(len(errors))
+        step = max(_SCORES_AT_ONCE // len(errors), 1)
+        quantiles = []
+        for start in range(0, len(self._usual_error), step):
+            part = slice(start, start + step)
+            decoder = np.vstack(
+                [self.surrogate.decoder[:, part], calibration.truncation_error[part]]
+            )
+            scores = np.abs(decoder.T @ np.c_[errors, unit_normal].T)
+            scales = self._scales(difficulty, imputed_std, part).T
+            np.divide(scores, scales, out=scores, where=scales > 0)
+            quantiles.append(conformal_quantiles(scores, self.cases, coverage, weights))
+        return np.concatenate(quantiles)
+
+    def _masks(self, loss: _Loss) -> np.ndarray:
+        """Return the dead channels of each calibration row: those named, or so many at random."""
+        rows, channels = self.calibration.readings.shape
+        if isinstance(loss, tuple):
+            return np.tile(np.isin(np.arange(channels), loss), (rows, 1))
+        masks = np.tile(np.arange(channels) < loss, (rows, 1))
+        return np.random.default_rng(0).permuted(masks, axis=1)
