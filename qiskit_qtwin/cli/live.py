@@ -1,8 +1,6 @@
 """``qtwin twin watch``, ``serve`` and ``alarms``."""
 
 import inspect
-import socket
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -131,20 +129,11 @@ def _report(monitor: "Monitor", updates: Iterable["Update"]) -> None:
 
 def serve_monitor(monitor: "Monitor", host: str, port: int) -> None:
     """Run the page in a thread and the monitor here, so that an error of either ends both."""
-    from ..twin.live.server import Recent, create_app
+    from ..twin.live.server import serve_page
 
-    uvicorn, recent = need("uvicorn", "web"), Recent()
-    server = uvicorn.Server(uvicorn.Config(create_app(monitor, recent, host), log_level="warning"))
-    with socket.create_server((host, port)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        typer.echo(f"Open http://{host}:{listener.getsockname()[1]} and stop with Ctrl+C")
-        try:
-            updates = monitor.follow(thread.is_alive)
-            _report(monitor, ((u.rows and recent.add(u)) or u for u in updates))  # type: ignore
-        finally:
-            server.should_exit = True
-            thread.join(5)
+    with serve_page(monitor, host, port) as page:
+        typer.echo(f"Open {page.address} and stop with Ctrl+C")
+        _report(monitor, monitor.follow(page.is_alive))
 
 
 @_with_shared_arguments

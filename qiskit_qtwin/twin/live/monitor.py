@@ -104,7 +104,6 @@ class Monitor:
         self.coverage = coverage
         self.fault_codes = fault_codes
         self.limits = limits_of(twin, threshold)
-        self.threshold = float(self.limits[0].sizes[0]) if self.limits else None
         self.source = str(Path(log).resolve())
         self._reader = ChannelReader(twin, baseline, inputs)
         self._most_rows = rows_at_once(twin)

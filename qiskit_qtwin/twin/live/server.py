@@ -1,140 +1,78 @@
-"""The live web page, and a small HTTP API."""
+"""Serving a monitor's web page and HTTP API."""
 
-import json
+import socket
 import threading
-from collections import deque
-from importlib import resources
-from typing import Any
-
-import numpy as np
-import orjson
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ...extras import need
-from ...io.tables.cells import clear_fault_codes
-from .monitor import Batch, Monitor
-from .summary import NORMAL, condition, summarise
+from .monitor import Monitor
+from .origins import SAFETY_HEADERS, in_url
 
-MAX_REQUEST_BYTES = 1 << 20
-MAX_VALUES = 2_000_000
-_HISTORY = 300
-_MOST_EDGES = 30_000
-LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
-
-
-class Recent:
-    """The latest results, for the page. One thread adds to them while others read."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._rows: deque[dict[str, Any]] = deque(maxlen=_HISTORY)
-        self._events: deque[dict[str, Any]] = deque(maxlen=20)
-        self._count = 0
-        self._field: np.ndarray | None = None
-        self._condition: tuple[str, ...] = NORMAL
-
-    def add(self, batch: Batch) -> None:
-        """Take in a batch."""
-        with self._lock:
-            for index, row in enumerate(batch.rows):
-                if (now := condition(row)) != self._condition:
-                    self._events.appendleft(row)
-                    self._condition = now
-                if len(batch.rows) - index <= _HISTORY:
-                    self._rows.append(row | {"readings": batch.readings[index].tolist()})
-            self._count += len(batch.rows)
-            self._field = batch.assessment.field[-1].flatten()
-
-    def snapshot(self) -> dict[str, Any]:
-        """All that the page shows."""
-        with self._lock:
-            return {
-                "count": self._count,
-                "field": self._field,
-                "rows": list(self._rows),
-                "events": list(self._events),
-            }
-
-
-def _describe(monitor: Monitor) -> dict[str, Any]:
-    twin, mesh = monitor.twin, monitor.twin.mesh_
-    edges = np.empty((0, 2), int) if mesh is None else mesh.edges()
-    return {
-        "channels": twin.channel_labels(),
-        "outputs": twin.output_labels(),
-        "units": {str(name): unit for name, unit in twin.units_.items()},
-        "threshold": monitor.threshold,
-        "coverage": monitor.coverage,
-        "points": None if mesh is None else mesh.points.tolist(),
-        "edges": edges[:: len(edges) // _MOST_EDGES + 1].tolist(),
-    }
-
-
-def _predict(monitor: Monitor, body: Any) -> dict[str, Any]:
-    twin, given = monitor.twin, body.get("readings") if isinstance(body, dict) else None
-    outputs = len(twin.output_labels())
-    if not isinstance(given, list) or not 0 < len(given) * outputs <= max(MAX_VALUES, outputs):
-        raise ValueError(
-            f'Expected {{"readings": [...]}}, for 1 to {MAX_VALUES:,} output values in all.'
-        )
-    channels = twin.channel_labels()
-    if unknown := [
-        name for row in given if isinstance(row, dict) for name in row if name not in channels
-    ]:
-        raise ValueError(f"There is no channel {unknown[0]!r}.")
-    readings = np.array(
-        [[row.get(c) for c in channels] if isinstance(row, dict) else row for row in given], float
-    )
-    if readings.shape[1:] != (len(channels),):
-        raise ValueError(f"Expected {len(channels)} values in each reading.")
-    clear_fault_codes(readings, monitor.fault_codes)
-    assessed = twin.assess(readings - monitor.baseline, monitor.coverage)
-    return {
-        "field": np.ascontiguousarray(assessed.field),
-        "half_width": np.ascontiguousarray(assessed.half_width),
-        "summary": summarise(twin, assessed, monitor.threshold),
-    }
-
-
-def create_app(monitor: Monitor, recent: Recent, host: str = "127.0.0.1") -> Any:
-    """The ASGI application, for a server that listens on ``host``."""
-    need("plotly", "web")
-    need("starlette", "web")
+if TYPE_CHECKING:
     from starlette.applications import Starlette
-    from starlette.concurrency import run_in_threadpool
-    from starlette.middleware import Middleware
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
-    from starlette.responses import FileResponse, Response
-    from starlette.routing import Mount, Route
-    from starlette.staticfiles import StaticFiles
 
-    def answer(content: dict[str, Any], status: int = 200) -> Any:
-        body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)  # NaN becomes null.
-        return Response(body, status, media_type="application/json")
+_SECONDS_TO_STOP = 5
 
-    async def predict(request: Any) -> Any:
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_REQUEST_BYTES:
-                return answer({"error": "A request may have at most 1 MiB."}, 413)
+
+@dataclass(frozen=True)
+class RunningPage:
+    """A server that is running.
+
+    Attributes:
+        address: The URL of its page.
+        is_alive: Returns whether it still runs.
+    """
+
+    address: str
+    is_alive: Callable[[], bool]
+
+
+def create_app(monitor: Monitor, host: str = "127.0.0.1") -> "Starlette":
+    """Return the ASGI application of a monitor's page and API.
+
+    Args:
+        monitor: What is shown. The caller keeps it polling.
+        host: What the server will listen on.
+
+    Raises:
+        ImportError: If the ``web`` extra is not installed.
+    """
+    need("starlette", "web")
+    from .routes import application
+
+    return application(monitor, host)
+
+
+@contextmanager
+def serve_page(monitor: Monitor, host: str = "127.0.0.1", port: int = 0) -> Iterator[RunningPage]:
+    """Serve a monitor's page and API from another thread, until the ``with`` block ends.
+
+    Args:
+        monitor: What is shown. The caller keeps it polling.
+        host: The name or address to listen on.
+        port: The port, or 0 for any free one.
+
+    Yields:
+        The server, which already accepts connections.
+
+    Raises:
+        ImportError: If the ``web`` extra is not installed.
+        OSError: If the port is taken, or the host is not this machine.
+    """
+    uvicorn = need("uvicorn", "web")
+    config = uvicorn.Config(create_app(monitor, host), log_level="warning", headers=SAFETY_HEADERS)
+    server = uvicorn.Server(config)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as listener:
+        # Otherwise each small answer waits some 40 ms for the acknowledgement of its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
         try:
-            return answer(await run_in_threadpool(_predict, monitor, json.loads(body)))
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            return answer({"error": str(error)}, 400)
-
-    model, plotly = (
-        _describe(monitor),
-        str(resources.files("plotly") / "package_data/plotly.min.js"),
-    )
-    routes = [
-        Route("/api/model", lambda _: answer(model)),
-        Route("/api/latest", lambda _: answer(recent.snapshot())),
-        Route("/api/predict", predict, methods=["POST"]),
-        Route("/plotly.min.js", lambda _: FileResponse(plotly)),
-        Mount("/", StaticFiles(packages=[("qiskit_qtwin.twin.live", "web")], html=True)),
-    ]
-    # Otherwise any web site could read a loopback server, by pointing its own name at it.
-    hosts = LOOPBACK if host in LOOPBACK else ["*"]
-    return Starlette(
-        routes=routes, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)]
-    )
+            yield RunningPage(f"http://{in_url(host)}:{listener.getsockname()[1]}", thread.is_alive)
+        finally:
+            server.should_exit = True
+            thread.join(_SECONDS_TO_STOP)

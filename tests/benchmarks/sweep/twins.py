@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 
 from qiskit_qtwin import twin
 from qiskit_qtwin.datasets import bridge_response, load_bridge
-from qiskit_qtwin.twin.live.server import Recent, create_app
+from qiskit_qtwin.twin.live.server import create_app
 from qiskit_qtwin.twin.wild_values import find_wild_values
 from tests.benchmarks.sweep.cases import case
 from tests.benchmarks.sweep.maths import normal
@@ -148,7 +148,7 @@ case("`Monitor` on 1,000 lines, outputs", 3, 10_000, 100_000)(lambda n: followin
 
 @case("A request to the API of `qtwin twin serve`, readings", 1, 100, 1000)
 def _(rows):
-    app = create_app(twin.Monitor(fitted(), "log.csv"), Recent())
+    app = create_app(twin.Monitor(fitted(), "log.csv"))
     client = TestClient(app, "http://localhost")
     body = {"readings": bridge(rows + 1).sensors[:rows].tolist()}
     return lambda: client.post("/api/predict", json=body).raise_for_status()
