@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import meshio
 import netCDF4
@@ -82,6 +83,20 @@ def test_an_xdmf_series(tmp_path, monkeypatch):
             writer.write_data(time, point_data={"u": values})
     assert_all_steps(read_fe_results(tmp_path))
     assert tmp_path / "a.h5" in files_of_cases(tmp_path / "a.xdmf")
+
+
+def test_an_xdmf_file_with_a_series_for_each_field(tmp_path):
+    trees = []
+    for name, factor in (("u", 1), ("force", 2)):
+        with meshio.xdmf.TimeSeriesWriter(tmp_path / "a.xdmf", data_format="XML") as writer:
+            writer.write_points_cells(CUBE, [("hexahedron", np.arange(8)[None])])
+            for time, values in zip(TIMES, STEPS, strict=True):
+                writer.write_data(time, point_data={name: factor * values})
+        trees.append(ElementTree.parse(tmp_path / "a.xdmf"))
+    trees[0].find("Domain").append(trees[1].find("Domain/Grid[@CollectionType='Temporal']"))
+    trees[0].write(tmp_path / "a.xdmf")
+    results = read_fe_results(tmp_path / "a.xdmf", ["u", "force"])
+    np.testing.assert_array_equal(results.values, np.concatenate([STEPS, 2 * STEPS], axis=2))
 
 
 @pytest.mark.parametrize("model", ["NETCDF3_64BIT_OFFSET", "NETCDF4"])

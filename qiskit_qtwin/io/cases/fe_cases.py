@@ -24,7 +24,8 @@ def read_results(
     """Return the results that ``field`` asks for, and the same with ``for_sensors`` too."""
     results, names = read_quantities(path, field, for_sensors)
     if mesh:
-        results = results.on_mesh(*read_mesh(mesh))
+        node_ids, found = read_mesh(mesh)
+        results = results.on_mesh(node_ids, found)
     return results.select(names), results
 
 

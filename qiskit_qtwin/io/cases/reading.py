@@ -225,15 +225,16 @@ def read_cases(
             sensors' own files.
         inputs: Names, patterns or numbers of the sensor columns; by default all.
         outputs: Those of the field columns; by default all that are no inputs.
-        field: The quantity of FE results to use, such as ``"stress"``; by default the displacement.
+        field: One or more quantities of FE results, such as ``"stress"``; by default the
+            displacement.
         mesh: An FE file to take the mesh from, if the fields have none. Its nodes are matched
             by id to FE results, and by their order to a table's columns.
         allow_missing: Whether missing values become NaN, and are no error.
         fault_codes: Further numbers that stand for a missing value in the tables.
 
     Returns:
-        Two tables with a row for each case. Their ``attrs`` hold the ``units`` by column, and the
-        fields' the ``mesh``.
+        Two tables with a row for each case. Their ``attrs`` hold the ``units`` by column; the
+        fields' also the ``mesh`` and the ``quantities``, and the readings' a list's ``sensors``.
 
     Raises:
         ValueError: If a value is missing or unreadable, a unit cannot be converted, or the rows do

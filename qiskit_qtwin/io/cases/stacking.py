@@ -27,7 +27,9 @@ def stack(tables: Sequence[Table], rows: np.ndarray, allow_missing: bool) -> Sid
     """Return some rows of tables that are alike, by their indices in the whole stack."""
     starts = np.cumsum([0, *(len(table.values) for table in tables)])
     used = np.sort(rows)
-    frames, words, numbers = [], [], []
+    frames = []
+    words = []
+    numbers = []
     for table, start, stop in zip(tables, starts, starts[1:], strict=False):
         own = used[slice(*np.searchsorted(used, [start, stop]))] - start
         numbers.append(own + 1 if table.lines is None else table.lines[own])
@@ -51,7 +53,8 @@ def pair_tables(sensors: Sequence[Table], fields: Sequence[Table]) -> Pairs:
     is_one_stack = len(sensors) != len(fields) or len(sensors) == 1
     if is_one_stack or have_unique_ids(all_sensors, all_fields):
         return pair_rows(all_sensors, all_fields)
-    sensor_rows, field_rows = [], []
+    sensor_rows = []
+    field_rows = []
     notes: list[str] = []
     sensor_start = field_start = 0
     for ours, theirs in zip(sensors, fields, strict=True):

@@ -60,6 +60,14 @@ class Mesh:
     ) -> Self:
         """Build a mesh from points of up to three dimensions, and blocks that may share a kind.
 
+        Args:
+            points: Shape (nodes, dimensions); absent coordinates are zero.
+            blocks: Each a kind of cell and the indices of their nodes, shape (cells, nodes).
+            unit: That of the coordinates.
+
+        Returns:
+            The mesh.
+
         Raises:
             ValueError: If a point is not finite, or a cell has a node that is not among them.
         """
@@ -81,6 +89,12 @@ class Mesh:
 
         A cell that loses only nodes between its corners becomes linear; one that loses a corner
         is left out.
+
+        Args:
+            kept: Shape (nodes,).
+
+        Returns:
+            A mesh whose nodes are numbered anew, in their old order.
         """
         new_index = np.cumsum(kept) - 1
         blocks = []

@@ -72,7 +72,18 @@ class Quantity:
         *,
         engineering_shear: bool | None = None,
     ) -> Self:
-        """Build a displacement, rotation, stress or strain, with components in the usual order."""
+        """Build a displacement, rotation, stress or strain, with components in the usual order.
+
+        Args:
+            kind: Which of those four it is.
+            values: Shape (..., components).
+            axes: The direction of each component, such as ``x`` or ``xy``.
+            unit: That of the values. Rotations are in radians unless it is given.
+            engineering_shear: Whether a strain's shear components are twice the tensor's.
+
+        Returns:
+            The quantity, with components named like ``UX`` and ``SXY``.
+        """
         usual = [axis for axis in VECTOR_AXES + TENSOR_AXES if axis in axes]
         if usual != list(axes):
             values = values[..., [axes.index(axis) for axis in usual]]
@@ -93,6 +104,9 @@ class Quantity:
             values: Shape (nodes, ...).
             labels: The file's names for the components. Programs order a tensor's in different
                 ways, so without these they are only numbered.
+
+        Returns:
+            The quantity, with values of shape (nodes, components).
         """
         values = np.asarray(values, float).reshape(len(values), -1)
         kind = kind_of(name)

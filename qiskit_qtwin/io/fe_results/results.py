@@ -84,7 +84,11 @@ class FEResults:
         return list(quantity.axes) if is_whole else []
 
     def table(self) -> pd.DataFrame:
-        """Return a row for each case, with columns such as ``UX_17``."""
+        """Return a row for each case, with columns such as ``UX_17``.
+
+        Returns:
+            Shape (cases, nodes × components), with every component of each node in turn.
+        """
         return pd.DataFrame(self.values.reshape(len(self.values), -1), columns=self.column_names)
 
     def _at(self, nodes: np.ndarray, mesh: Mesh | None) -> Self:
@@ -93,6 +97,12 @@ class FEResults:
 
     def select(self, names: Sequence[str]) -> Self:
         """Return these quantities alone, without the nodes where one has no result in any case.
+
+        Args:
+            names: Keys of ``quantities``.
+
+        Returns:
+            The results, with a note that counts any such nodes.
 
         Raises:
             ValueError: If no node is left.
@@ -119,6 +129,9 @@ class FEResults:
         Args:
             node_ids: The id of each of the mesh's points.
             mesh: The mesh.
+
+        Returns:
+            The results, in the order of the mesh's points.
 
         Raises:
             ValueError: If it lacks one of these nodes.

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...io.cases import CaseSet, Side
-from ...io.cases.annotated import annotated_tables, stated_sensors
+from ...io.cases.annotated import annotated_tables, stated_layout, stated_sensors
 from ..assumed_errors import StatedErrors, stated_deviations
 from ..model.quantities import quantity_groups
 from ..model.reduction import pod_modes
@@ -85,7 +85,7 @@ def _error_deviations(
     readings = _as_rows(candidates)
     spread = readings.std(axis=0)
     usual = np.zeros(len(spread))
-    for kind in quantity_groups(candidates).values():
+    for kind in stated_layout(candidates).groups.values():
         if len(moving := spread[kind][spread[kind] > 0]):
             usual[kind] = noise * np.sqrt(np.median(moving**2))
     table = candidates if isinstance(candidates, pd.DataFrame) else pd.DataFrame(readings[:1])

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...errors import UnreadableFile
 from ..step import Step
 from .columns import column_loaders, displacement_or_all
-from .printed_rows import Block, check_last_line, line_error, merge_blocks
+from .printed_rows import Block, merge_blocks, read_printout
 
 SIGNATURE = re.compile(r"Field Output [Rr]eport")
 
@@ -53,6 +52,10 @@ class _Report:
                 break
         self.frames.append(_Frame(dict(self._source)))
         return self.frames[-1]
+
+    def split_row(self, line: str) -> tuple[int, list[str]] | None:
+        row = _ROW.fullmatch(line)
+        return (int(row[1]), row[2].replace("NoValue", "nan").split()) if row else None
 
     def add_row(self, node: int, cells: list[str]) -> None:
         if len(cells) != len(self._names):
@@ -100,19 +103,7 @@ def read_steps(path: Path, text: str) -> Iterator[Step]:
         UnreadableFile: If a line is neither a whole row nor a heading; the message names it.
     """
     report = _Report()
-    lines = text.split("\n")
-    for number, line in enumerate(lines, start=1):
-        try:
-            if row := _ROW.fullmatch(line):
-                report.add_row(int(row[1]), row[2].replace("NoValue", "nan").split())
-            elif line.strip():
-                report.add_text(line)
-        except ValueError as error:
-            raise line_error(path, number, line, str(error)) from None
-    if not report.frames:
-        raise UnreadableFile(f"{path} is a report with no rows of results.")
-    if _ROW.fullmatch(lines[-1]):
-        check_last_line(path, lines, _NUMBER)
+    read_printout(path, text, report, _NUMBER)
     for frame in report.frames:
         node_ids, columns = merge_blocks(frame.blocks)
         quantities = column_loaders(columns)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...errors import UnreadableFile
 from ..step import Step
 from .columns import column_loaders, listed_results
-from .printed_rows import Block, check_last_line, line_error, merge_blocks
+from .printed_rows import Block, merge_blocks, read_printout
 
 SIGNATURE = re.compile(r"NODAL SOLUTION|^\s*NODE\s+(UX|ROTX|SX|S1|EP\w\wX)\s.*\n.*\d\.", re.M)
 
@@ -65,6 +64,10 @@ class _Listing:
         self._listed = case.listed.setdefault(names[0], set())
         return case.blocks.setdefault(tuple(names), Block(names, self._global_axes))
 
+    def split_row(self, line: str) -> tuple[int, list[str]] | None:
+        row = _ROW.fullmatch(line) or _ROW.fullmatch(_BARE_EXPONENT.sub("E", line))
+        return (int(row[1]), _NUMBER.findall(row[2])) if row else None
+
     def add_row(self, node: int, cells: list[str]) -> None:
         block = self._block = self._block or self._open_block(len(cells))
         if len(cells) != len(block.names):
@@ -109,19 +112,7 @@ def read_steps(path: Path, text: str) -> Iterator[Step]:
         UnreadableFile: If a line is neither a whole row nor a heading; the message names it.
     """
     listing = _Listing()
-    lines = text.split("\n")
-    for number, line in enumerate(lines, start=1):
-        try:
-            if row := _ROW.fullmatch(line) or _ROW.fullmatch(_BARE_EXPONENT.sub("E", line)):
-                listing.add_row(int(row[1]), _NUMBER.findall(row[2]))
-            else:
-                listing.add_text(line)
-        except ValueError as error:
-            raise line_error(path, number, line, str(error)) from None
-    if not listing.cases:
-        raise UnreadableFile(f"{path} is a listing with no rows of results.")
-    if _ROW.fullmatch(lines[-1]):
-        check_last_line(path, lines, _ANY_CELL)
+    read_printout(path, text, listing, _ANY_CELL)
     for case in listing.cases.values():
         node_ids, columns = merge_blocks(list(case.blocks.values()))
         quantities = column_loaders(columns)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, compress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -18,6 +18,9 @@ from ...errors import DamagedFile, UnreadableFile
 from ..mesh import CellBlock, Mesh, as_linear, vtk_blocks
 from ..quantity import TENSOR_AXES, VECTOR_AXES, Quantity
 from ..step import Loader, Step, mean_at_nodes, positions
+
+if TYPE_CHECKING:
+    from ansys.mapdl.reader.rst import Result
 
 # Length and stress, by the library's name for the system that /UNITS declared.
 _UNITS: dict[str, tuple[str | None, str | None]] = {
@@ -65,13 +68,14 @@ def _tensors_to_global(tensors: np.ndarray, angles: np.ndarray, shear_factor: fl
 class _Part:
     """One file of a solution; a distributed one has several. ``result`` is the library's."""
 
-    def __init__(self, result: Any) -> None:
+    def __init__(self, result: "Result") -> None:
         self.result = result
         self.node_ids = np.asarray(result.mesh.nnum)
 
     def cell_blocks(self) -> Iterator[CellBlock]:
         """The cells, by node id."""
-        grid, mesh = self.result.quadgrid, self.result.mesh
+        grid = self.result.quadgrid
+        mesh = self.result.mesh
         types = np.asarray(grid.celltypes)
         nodes = np.asarray(grid.cell_connectivity)
         offsets = need("pyvista", "ansys").convert_array(grid.GetCells().GetOffsetsArray())

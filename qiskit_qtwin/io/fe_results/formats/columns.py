@@ -52,7 +52,8 @@ def column_loaders(columns: Sequence[Column]) -> dict[str, Loader]:
     """
     groups: dict[str, list[tuple[Column, str | None]]] = {}
     for column in columns:
-        stem, axes = column.name, None
+        stem = column.name
+        axes = None
         if found := _COMPONENT.fullmatch(column.name):
             kind = kind_of(found[1])
             axes = axes_of(found[2], kind or ("stress" if len(found[2]) == 2 else None))

@@ -56,7 +56,14 @@ def _plain_text(data: bytes, path: Path) -> str:
 
 
 def is_fe_results(path: str | PathLike[str]) -> bool:
-    """Return whether a path holds nodal results, and is no table with a row for each case."""
+    """Return whether a path holds nodal results, and is no table with a row for each case.
+
+    Args:
+        path: A file or a folder. A text file is judged by its first lines.
+
+    Returns:
+        True if ``read_fe_results`` is its reader.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (*_READERS, *_REPORTS, *_DECKS):

@@ -61,7 +61,9 @@ def read_xdmf(path: Path) -> Iterator[Step]:
         yield from read_steps(path)
         return
     with need("meshio", "fe").xdmf.TimeSeriesReader(path) as reader:
-        mesh = mesh_of(*reader.read_points_cells())
+        points, cells = reader.read_points_cells()
+        mesh = mesh_of(points, cells)
+        # The reader knows one series, so it is pointed at each in turn.
         series = [list(grid) for grid in reader.domain if grid.get("CollectionType") == "Temporal"]
         steps: dict[tuple[float, int], dict[str, np.ndarray]] = {}
         for reader.collection in series:

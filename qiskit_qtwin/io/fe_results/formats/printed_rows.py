@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,51 @@ def line_error(path: Path, number: int, line: str, fault: str) -> UnreadableFile
     return UnreadableFile(f"{path}, line {number}: {fault}: {line.strip()[:80]!r}.")
 
 
-def check_last_line(path: Path, lines: Sequence[str], cell: re.Pattern[str]) -> None:
+class Printout(Protocol):
+    """One program's layout of a report, and what has been read of it so far."""
+
+    def split_row(self, line: str) -> tuple[int, list[str]] | None:
+        """Return the node and the cells of a row of results, or None for any other line."""
+
+    def add_row(self, node: int, cells: list[str]) -> None:
+        """Take in a row of results."""
+
+    def add_text(self, line: str) -> None:
+        """Take in any other line that is not blank."""
+
+
+def read_printout(path: Path, text: str, printout: Printout, cell: re.Pattern[str]) -> None:
+    """Give each line of a report to its reader.
+
+    Args:
+        path: The file, for messages.
+        text: Its text.
+        printout: The reader, which raises ``ValueError`` for a line that it cannot take.
+        cell: What a printed number looks like.
+
+    Raises:
+        UnreadableFile: For such a line, if there is no row, or if the last is cut short.
+    """
+    lines = text.split("\n")
+    has_rows = False
+    row = None
+    for number, line in enumerate(lines, start=1):
+        try:
+            if row := printout.split_row(line):
+                node, cells = row
+                printout.add_row(node, cells)
+                has_rows = True
+            elif line.strip():
+                printout.add_text(line)
+        except ValueError as error:
+            raise line_error(path, number, line, str(error)) from None
+    if not has_rows:
+        raise UnreadableFile(f"{path} is a listing or report with no rows of results.")
+    if row:
+        _check_last_line(path, lines, cell)
+
+
+def _check_last_line(path: Path, lines: Sequence[str], cell: re.Pattern[str]) -> None:
     """Refuse a last row that has no newline and stops in the middle of a number.
 
     Programs print numbers in a few fixed shapes, so a number that is only the start of such a shape
