@@ -16,11 +16,14 @@ from .inspection import Inspection
 Outcome = Literal["accept", "review", "reject"]
 
 _MOST_NAMED = 5
+_SMALLEST_PART = 900  # In voxels, a ball 12 wide. Nobody scans a part that is smaller.
+_STRAY_AIR = 0.01  # Of a scan: no more than a few pores that its faces cut.
 _WORDING = {
     "max_length_mm": "no defect longer than {:g} mm",
     "max_porosity_percent": "porosity of at most {:g}%",
     "min_surface_distance_mm": "no defect within {:g} mm of the surface",
     "ignore_below_mm": "findings shorter than {:g} mm do not count",
+    "fills_scan": "the part fills the scan",
 }
 
 
@@ -28,7 +31,7 @@ _WORDING = {
 class Verdict:
     """The decision on a part.
 
-    Attributes:
+    Args:
         outcome: ``"accept"``, ``"reject"``, or ``"review"`` if a person must decide.
         reasons: A sentence for each cause of a rejection or review, the gravest first.
         findings: For each row of ``Inspection.defects``: ``"reject"``, ``"review"``, ``"accept"``,
@@ -56,30 +59,47 @@ class _Objection(NamedTuple):
 class AcceptanceRules:
     """The limits that a part must keep. With none, any finding asks for a review.
 
-    Attributes:
+    Args:
         max_length_mm: The longest that a defect may be, in any direction.
         max_porosity_percent: The largest share of the part's volume that pores and cracks may
             take. All flagged ones add to it, however small.
         min_surface_distance_mm: The nearest that a defect may come to the part's surface.
         ignore_below_mm: Findings shorter than this break no rule on length or distance.
+        fills_scan: Whether the scan is known to lie wholly within the part. Otherwise one that
+            shows no surface and no pore is for review, since it may hold only air.
 
     Raises:
         ValueError: If a limit is not a number from 0 up.
+
+    Examples:
+        >>> print(AcceptanceRules(max_length_mm=0.5, max_porosity_percent=0.2))
+        no defect longer than 0.5 mm; porosity of at most 0.2%
     """
 
     max_length_mm: float | None = None
     max_porosity_percent: float | None = None
     min_surface_distance_mm: float | None = None
     ignore_below_mm: float | None = None
+    fills_scan: bool = False
 
     def __post_init__(self) -> None:
-        for name, limit in self.given().items():
+        if not isinstance(self.fills_scan, bool):
+            raise ValueError(f"Expected true or false for fills_scan, got {self.fills_scan!r}.")
+        for name, limit in asdict(self).items():
+            if limit is None or name == "fills_scan":
+                continue
             if isinstance(limit, bool) or not isinstance(limit, Real) or not 0 <= limit < math.inf:
                 raise ValueError(f"Expected a number from 0 up for {name}, got {limit!r}.")
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
         """Read rules from a TOML file with a line such as ``max_length_mm = 0.5`` for each.
+
+        Args:
+            path: The file. Its keys are the arguments of this class.
+
+        Returns:
+            The rules.
 
         Raises:
             ValueError: If the file is not TOML, holds no rule, or names an unknown one.
@@ -98,8 +118,9 @@ class AcceptanceRules:
         return cls(**limits)
 
     def given(self) -> dict[str, float]:
-        """Return the limits that are set, by name."""
-        return {name: limit for name, limit in asdict(self).items() if limit is not None}
+        """Return the rules that are set, by name."""
+        rules = asdict(self).items()
+        return {name: rule for name, rule in rules if rule is not None and rule is not False}
 
     def __str__(self) -> str:
         rules = [_WORDING[name].format(limit) for name, limit in self.given().items()]
@@ -108,8 +129,11 @@ class AcceptanceRules:
     def check_applicable(self, geometry: Geometry) -> None:
         """Refuse rules in millimetres for a scan whose voxel size is unknown.
 
+        Args:
+            geometry: The scan's.
+
         Raises:
-            ValueError: If so.
+            ValueError: If a rule is in millimetres, and there is no voxel size.
         """
         if geometry.spacing is None and any(name.endswith("_mm") for name in self.given()):
             raise ValueError(
@@ -121,6 +145,12 @@ class AcceptanceRules:
 
         It is rejected if its porosity is too high or a sure finding breaks a rule. It is accepted
         only if all of it was inspected and no finding leaves a doubt.
+
+        Args:
+            found: The part's inspection.
+
+        Returns:
+            The outcome, its reasons, and a status for each finding.
 
         Raises:
             ValueError: If the rules are in millimetres, and the scan has no voxel size.
@@ -141,15 +171,16 @@ class AcceptanceRules:
         if found.uninspected_share:
             share = f"{100 * found.uninspected_share:.3g}%"
             reasons["review"].append(f"{share} of the part could not be inspected.")
-        if found.may_be_air:
+        reasons["review"] += found.doubts
+        if self._may_be_air(found):
             reasons["review"].append(
-                "The region lies in the scan's darkest phase, which may be air. Is it inverted?"
+                "The scan shows no surface and no sure pore, so it may hold only air, or a part "
+                "of under 32 voxels. Crop it to such a part, or say that the part fills the scan."
             )
-        if len(found.enclosed_bodies):
-            z, y, x = found.enclosed_bodies[0]
+        if self.fills_scan and found.air_share > _STRAY_AIR:
             reasons["review"].append(
-                f"Enclosed bodies of another density may be inserts or defects: "
-                f"{len(found.enclosed_bodies):,}, the largest from voxel z {z}, y {y}, x {x}."
+                f"The part should fill the scan, but {100 * found.air_share:.3g}% of the scan was "
+                "taken for air. If that is a light material, inspect it with a region."
             )
         for objection in sorted(self._objections(found), key=lambda o: o.outcome != "reject"):
             # A rejected finding needs no review, and one cause for a review is enough.
@@ -162,9 +193,17 @@ class AcceptanceRules:
         outcome: Outcome = next((outcome for outcome in reasons if reasons[outcome]), "accept")
         return Verdict(outcome, reasons["reject"] + reasons["review"], statuses)
 
+    def _may_be_air(self, found: Inspection) -> bool:
+        """Tell whether nothing shows that the scan's one phase is a material."""
+        table = found.defects
+        sure_voids = table.flagged & ~table.review & (table.kind != "inclusion")
+        return not (self.fills_scan or found.air_share or sure_voids.any())
+
     def _objections(self, found: Inspection) -> list[_Objection]:
         table = found.defects
         sure = table.flagged & ~table.review
+        if self._may_be_air(found):
+            sure &= table.voxels < _SMALLEST_PART
         unexplained = table.open & ~table.flagged
         objections = [_Objection("review", "An opening that may be designed", unexplained)]
         breaches = {}

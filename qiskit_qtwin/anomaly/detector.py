@@ -2,10 +2,11 @@
 
 import copy
 import uuid
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -15,8 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import option_rules as rules
 from ..io.model_file import model_checksum, open_model, save_model, saved_options
-from ..io.volumes import align_mask, open_volume
-from ..io.volumes.volume import Geometry, check_volume
+from ..io.volumes import Geometry, align_mask
 from ..nn.devices import usable_device
 from ..nn.engines.base import CircuitEstimator, whole_call
 from ..nn.layers.circuit_layer import CircuitLayer, circuit_layers
@@ -30,16 +30,20 @@ from .model.scoring import Scorer
 from .model.version1 import VERSION_1_NETWORK, Version1Scorer
 from .pipeline import Pipeline
 from .segmentation.slabs import Scan
+from .sources import Source, open_masks, open_scan, open_scans
 from .tiling.cluster import current_client, readable
-from .training.crops import cut_pieces, voids_are_defects
 from .training.examples import Examples
 from .training.fitting import METHODS, build_posterior, train_posterior
 from .training.held_out import calibrate
-from .training.simulated import replayed_pieces
+from .training.simulated import replayed_subvolumes
+from .training.subvolumes import cut_subvolumes, voids_are_defects
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 PRETRAINED_FILE = Path(__file__).with_name("pretrained.qtwin")
-_FULL_STEPS = 6000
-_ADAPTING_STEPS = 1500
+_FULL_STEPS = 6000  # From random weights, or to learn masked defects.
+_ADAPTING_STEPS = 1500  # Only to learn what is normal, from the pretrained weights.
 # One part in this many is held out. Without masks, only those parts set the level of a call.
 _HELD_OUT_WITH_MASKS = 6
 _HELD_OUT_WITHOUT = 3
@@ -56,27 +60,14 @@ _OPTION_RULES = {
 }
 
 
-def _one_volume(given: Any, what: str) -> Any:
-    if isinstance(given, str | PathLike):
-        return open_volume(given, labels=what != "scan")
-    volume = given if hasattr(given, "shape") and not torch.is_tensor(given) else np.asarray(given)
-    check_volume(tuple(volume.shape), volume.dtype, f"The {what}")
-    return volume
-
-
-def _volumes(given: Any, what: str) -> list[Any]:
-    single = isinstance(given, str | PathLike) or getattr(given, "ndim", 4) <= 3
-    return [
-        None if one is None else _one_volume(one, what) for one in ([given] if single else given)
-    ]
-
-
 class AnomalyDetector(CircuitEstimator, BaseEstimator):
     """An autoencoder that learns what good material looks like, and marks what departs from it.
 
     Args:
-        architecture: ``"qcnn"`` (OrthoConv3D), ``"cnn"``, ``"qfnn"`` (butterflies) or ``"fnn"``.
-        method: ``"bayesian"``, ``"point"``, ``"dropout"`` or ``"ensemble"``.
+        architecture: ``"qcnn"``, whose convolutions are orthogonal circuits; ``"qfnn"``, a dense
+            network of butterfly circuits; or ``"cnn"`` and ``"fnn"``, their classical twins.
+        method: The source of uncertainty: ``"bayesian"``, ``"dropout"``, ``"ensemble"``, or
+            ``"point"`` for none.
         start: The weights that ``fit`` starts from, ``"pretrained"`` or ``"random"``. ``"auto"``
             takes the pretrained ones if they fit, which is for a ``"qcnn"`` that is no ensemble.
         steps: Training steps, each on three crops of 32³ voxels. The default is 6,000, or 1,500
@@ -96,9 +87,13 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         voids_are_defects_: Whether enclosed air is always a finding. It is, unless the masks leave
             out more of it than they mark defects; the network alone then decides.
 
-    Example:
-        >>> found = AnomalyDetector.pretrained().inspect("part.tif")  # doctest: +SKIP
-        >>> detector = AnomalyDetector().fit(["a.tif", "b.tif"])  # doctest: +SKIP
+    Examples:
+        >>> import numpy as np
+        >>> scan = np.random.default_rng(0).normal(100, 3, (32, 32, 32))  # A simulated block,
+        >>> scan[12:18, 12:18, 12:18] -= 80  # with a pore.
+        >>> found = AnomalyDetector.pretrained().inspect(scan, spacing=(0.1, 0.1, 0.1))
+        >>> found.defects.kind.tolist(), round(float(found.defects.volume_mm3[1]), 1)
+        (['pore'], 0.2)
     """
 
     backend_qubits = 8
@@ -133,7 +128,11 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         return cls.load(PRETRAINED_FILE)
 
     @whole_call
-    def fit(self, volumes: Any, masks: Any = None) -> Self:
+    def fit(
+        self,
+        volumes: Source | Iterable[Source],
+        masks: Source | Iterable[Source | None] | None = None,
+    ) -> Self:
         """Learn what is normal in these scans and, given masks, what their defects look like.
 
         Args:
@@ -150,8 +149,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         """
         rules.check_options(self, _OPTION_RULES)
         device = usable_device(self.device)
-        scans = _volumes(volumes, "scan")
-        marks = [None] * len(scans) if masks is None else _volumes(masks, "mask")
+        scans = open_scans(volumes)
+        marks: list[Scan | None] = [None] * len(scans) if masks is None else open_masks(masks)
         if not scans or len(marks) != len(scans):
             raise ValueError(
                 f"Expected a mask for each scan, got {len(scans)} scans and {len(marks)} masks."
@@ -167,20 +166,22 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         steps = self.steps or (_ADAPTING_STEPS if start and not masked else _FULL_STEPS)
         seed = int(check_random_state(self.random_state).randint(2**31))
         rng = np.random.default_rng(seed)
-        pieces = cut_pieces(
+        subvolumes = cut_subvolumes(
             scans, marks, _HELD_OUT_WITH_MASKS if masked else _HELD_OUT_WITHOUT, rng
         )
-        examples = Examples(pieces, rng, imitate=masked, replayed=Examples(replayed_pieces(), rng))
+        examples = Examples(
+            subvolumes, rng, imitate=masked, replayed=Examples(replayed_subvolumes(), rng)
+        )
         with seeded(seed), torch.enable_grad(), progress_bars(self.verbose) as stages:
             posterior = build_posterior(self.architecture, self.method, config)
             self.engine.attach(posterior)
             posterior.to(device)
             train_posterior(posterior, examples, steps=steps, start=start, stages=stages)
         scorer = Scorer(posterior, self.samples, Calibration())
-        self.calibration_ = calibrate(scorer, pieces, examples, self.false_alarm_rate, masked)
+        self.calibration_ = calibrate(scorer, subvolumes, examples, self.false_alarm_rate, masked)
         self.posterior_ = posterior.cpu()
         self.network_config_ = config
-        self.voids_are_defects_ = voids_are_defects(pieces)
+        self.voids_are_defects_ = voids_are_defects(subvolumes)
         return self
 
     def _starting_network(self) -> torch.nn.Module | None:
@@ -195,12 +196,12 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     @whole_call
     def inspect(
         self,
-        volume: Any,
+        volume: Source,
         *,
         spacing: tuple[float, float, float] | None = None,
-        region: Any = None,
+        region: Source | None = None,
         folder: str | PathLike[str] | None = None,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> Inspection:
         """Find and measure the defects of a scan of any size.
 
@@ -222,9 +223,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             ConnectionError: If the cluster loses all its workers.
         """
         check_is_fitted(self)
-        scan = _one_volume(volume, "scan")
-        if region is not None:
-            region = align_mask(_one_volume(region, "region"), scan)
+        scan = open_scan(volume, "scan")
+        chosen = None if region is None else align_mask(open_scan(region, "region"), scan)
         geometry = getattr(scan, "geometry", Geometry())
         if spacing is not None:
             geometry = replace(geometry, spacing=tuple(spacing))
@@ -237,7 +237,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
                 scorer=self.scorer(readable(scan, client)),
                 scan=scan,
                 geometry=geometry,
-                region=region,
+                region=chosen,
                 client=client,
                 progress=stages("Inspecting"),
             )
@@ -248,7 +248,14 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
             return pipeline.run_in_folder(Path(folder), name)
 
     def scorer(self, volume: Scan) -> Scorer:
-        """Return what scores the tiles of this scan. It can be sent to another process."""
+        """Return what scores the voxels of a scan, a tile at a time.
+
+        Args:
+            volume: The scan, in the order z, y, x. Only a detector from a format 1 file reads it.
+
+        Returns:
+            A scorer, which can be sent to another process.
+        """
         check_is_fitted(self)
         posterior = self.posterior_
         device = usable_device(self.device)
@@ -271,9 +278,10 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
     def checksum(self) -> str:
         """Return the SHA-256 that names exactly this fitted model."""
         check_is_fitted(self)
-        return model_checksum(*self._parts())
+        header, arrays = self._parts()
+        return model_checksum(header, arrays)
 
-    def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _parts(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
         options = saved_options(self) | {"verbose": False}
         arrays = {name: value.numpy() for name, value in self.posterior_.state_dict().items()}
         header = {
@@ -285,13 +293,27 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         return header, arrays
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted detector, atomically, as safetensors."""
+        """Write the fitted detector, atomically, as safetensors.
+
+        Args:
+            path: The file, by custom with the ending ``.qtwin``.
+
+        Raises:
+            sklearn.exceptions.NotFittedError: If the detector has not been fitted.
+        """
         check_is_fitted(self)
-        save_model(path, "scan", *self._parts())
+        header, arrays = self._parts()
+        save_model(path, "scan", header, arrays)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a detector that ``save`` wrote. No code in the file is run.
+
+        Args:
+            path: The model file, of this release or an earlier one.
+
+        Returns:
+            The fitted detector, on the CPU.
 
         Raises:
             ValueError: If the file is cut short, damaged, foreign or from a later release.

@@ -25,7 +25,7 @@ HIGHEST_SCORE = 255
 class Inspection:
     """What was found in a scan.
 
-    Attributes:
+    Args:
         defects: A row for each finding, numbered from 1: flagged ones first, then the longest.
             Without a voxel size, the columns in millimetres are NaN.
         labels: In the scan's shape, the number of the defect at each voxel, or 0. For a run with a
@@ -41,9 +41,9 @@ class Inspection:
         uninspected: How many of those are in walls too thin to inspect, or are hidden by NaN.
         excluded_share: The share of the part that lies outside the region to inspect. Every other
             figure is for the part within that region.
-        may_be_air: Whether only the region says that the darkest of several phases is a material.
-        enclosed_bodies: The first voxel of each body of another density that is too large to be
-            an inclusion and lies wholly within the part, largest first; shape (bodies, 3).
+        air_share: The share of the scan that was taken for air outside the part.
+        doubts: A sentence for each thing that only the part's drawing could tell from a gross
+            defect, such as a layer of another density. Any of them asks for a review.
         grey: The level and the noise of the lightest material.
         grey_window: The grey values to draw as black and as white.
     """
@@ -59,8 +59,8 @@ class Inspection:
     material: np.ndarray
     uninspected: np.ndarray
     excluded_share: float
-    may_be_air: bool
-    enclosed_bodies: np.ndarray
+    air_share: float
+    doubts: list[str]
     grey: GreyScale
     grey_window: tuple[float, float]
 
@@ -91,7 +91,14 @@ class Inspection:
         return float(self.uninspected.sum()) / self.part_voxels
 
     def moved_to(self, folder: Path) -> Self:
-        """Return this result for after its two volumes' files have been moved to ``folder``."""
+        """Return this result for after the files of its labels and scores have been moved.
+
+        Args:
+            folder: Where ``labels.nrrd`` and ``scores.nrrd`` now are.
+
+        Returns:
+            A copy that reads them from there.
+        """
         return replace(
             self,
             labels=labels_on_disk(folder, self.shape, self.labels.dtype, self.geometry),

@@ -81,7 +81,8 @@ class Pipeline:
             if not part.body[tile.core].any():
                 yield empty_result(tile)
                 continue
-            crop, voxels = part.crop(tile.context), self.scan[tile.context]
+            crop = part.crop(tile.context)
+            voxels = self.scan[tile.context]
             if not (self.client and hasattr(voxels, "dask")):
                 voxels = np.ascontiguousarray(voxels)
             known = saved.load(tile, voxels) if saved else None
@@ -90,7 +91,8 @@ class Pipeline:
             )
 
     def _inspect(self, folder: Path | None, saved: SavedTiles | None) -> Inspection:
-        shape, threshold = tuple(self.scan.shape), self.scorer.threshold
+        shape = tuple(self.scan.shape)
+        threshold = self.scorer.threshold
         region = None if self.region is None else readable(self.region, self.client)
         part = segment_part(readable(self.scan, self.client), region)
         tiling = Tiling(shape)
@@ -135,8 +137,8 @@ class Pipeline:
             material=part.body.cell_counts(),
             uninspected=part.uninspected,
             excluded_share=part.excluded_share,
-            may_be_air=part.may_be_air,
-            enclosed_bodies=part.enclosed_bodies,
+            air_share=part.air_share,
+            doubts=part.doubts,
             grey=part.grey,
             grey_window=part.grey_window,
         )

@@ -14,7 +14,7 @@ from .model.scoring import Scorer
 from .training.examples import Examples
 from .training.fitting import build_posterior, train_posterior
 from .training.held_out import FALSE_CALLS_PER_BLOCK
-from .training.simulated import simulated_pieces
+from .training.simulated import simulated_subvolumes
 
 STEPS = 8000
 PARTS = 200
@@ -26,16 +26,16 @@ _DEFECTS_IN_PART = 1.5
 
 def pretraining_examples(parts: int = PARTS) -> Examples:
     """Return crops of varied simulated parts, the same on every call."""
-    pieces = simulated_pieces(parts, _SIDE, _DEFECTS_IN_PART, seed=1)
-    return Examples(pieces, np.random.default_rng(0))
+    subvolumes = simulated_subvolumes(parts, _SIDE, _DEFECTS_IN_PART, seed=1)
+    return Examples(subvolumes, np.random.default_rng(0))
 
 
 def _level_of_a_call(scorer: Scorer, parts: int) -> float:
-    """The logit that noise and rings in sound parts seldom reach."""
+    """Return the logit that noise and rings in sound parts seldom reach."""
     highest = []
-    for piece in simulated_pieces(parts, _SIDE, defects=0, seed=2):
-        logits = np.where(piece.inspected, scorer.logits(piece.deviation), -np.inf)
-        filled = by_block(piece.inspected, np.sum, False) > BLOCK**3 / 2
+    for subvolume in simulated_subvolumes(parts, _SIDE, defects=0, seed=2):
+        logits = np.where(subvolume.inspected, scorer.logits(subvolume.deviation), -np.inf)
+        filled = by_block(subvolume.inspected, np.sum, False) > BLOCK**3 / 2
         highest.append(by_block(logits, np.max, -np.inf)[filled])
     return float(np.quantile(np.concatenate(highest), 1 - FALSE_CALLS_PER_BLOCK))
 
@@ -50,6 +50,9 @@ def pretrain(
         steps: Training steps.
         parts: How many parts to train on. As many sound ones set the level of a call.
         verbose: Whether to show progress bars.
+
+    Returns:
+        The fitted detector.
     """
     config = NetworkConfig()
     examples = pretraining_examples(parts)
@@ -61,7 +64,7 @@ def pretrain(
     detector.posterior_ = posterior
     detector.network_config_ = config
     detector.voids_are_defects_ = True
-    detector.calibration_ = Calibration(_SLOPE, -_SLOPE * level)
+    detector.calibration_ = Calibration(slope=_SLOPE, intercept=-_SLOPE * level)
     return detector
 
 

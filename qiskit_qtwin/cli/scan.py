@@ -21,7 +21,8 @@ app = typer.Typer(help="Find defects in 3D scans.", no_args_is_help=True)
 
 # 1 is taken by bad input, and 2 by a wrong option.
 _EXIT_STATUS = {"error": 1, "reject": 3, "review": 4}
-_RAW, _RULES = "Raw files", "Acceptance rules"
+_RAW = "Raw files"
+_RULES = "Acceptance rules"
 
 Shape = Annotated[
     tuple[int, int, int] | None, Option(metavar="Z Y X", help="The shape.", rich_help_panel=_RAW)
@@ -145,6 +146,12 @@ def inspect(
         float | None,
         Option(min=0, help="The least length to count, in mm.", rich_help_panel=_RULES),
     ] = None,
+    fills_scan: Annotated[
+        bool,
+        Option(
+            "--fills-scan", help="The scan lies wholly within the part.", rich_help_panel=_RULES
+        ),
+    ] = False,
     shape: Shape = None,
     dtype: Dtype = None,
     header_bytes: HeaderBytes = None,
@@ -171,6 +178,7 @@ def inspect(
         max_porosity_percent=max_porosity,
         min_surface_distance_mm=min_surface_distance,
         ignore_below_mm=ignore_below,
+        fills_scan=fills_scan,
     )
     limits = replace(AcceptanceRules.read(rules), **options.given()) if rules else options
     open_raw = partial(open_volume, shape=shape, check_shape=not trust_shape)
@@ -185,15 +193,22 @@ def inspect(
     draws = samples or (1 if backend else detector.samples)
     detector.set_params(samples=draws, verbose=sys.stderr.isatty())
     name = f"{model} on {backend}" if backend else model
-    name += ", with no spread since its weights were not drawn" if draws == 1 else ""
 
     with ExitStack() as stack:
         client = None
         if scheduler:
             client = stack.enter_context(need("distributed", "dask").Client(scheduler))
-        measure = "matrix" if fraction is None else "rows"
-        share = 1.0 if fraction is None else fraction
-        stack.enter_context(running(detector, backend, shots, budget, dry_run, share, measure))
+        stack.enter_context(
+            running(
+                detector,
+                backend,
+                shots=shots,
+                budget=budget,
+                dry_run=dry_run,
+                fraction=1.0 if fraction is None else fraction,
+                measure="matrix" if fraction is None else "rows",
+            )
+        )
         if dry_run:
             for path in volumes:
                 detector.inspect(open_scan(path), region=mask)
@@ -232,26 +247,8 @@ def compare(
     scans: Annotated[int, Option(min=2, help="Simulated scans; a third are for the test.")] = 9,
 ) -> None:
     """Score the four architectures under the four methods on simulated scans."""
-    from rich.console import Console
-    from rich.progress import track
+    from ..anomaly.comparison import as_markdown, compare_to_folder
 
-    from ..anomaly.comparison import compare_detectors, plot_reliability, summarise
-    from ..datasets import make_scans
-    from ..io.output_folder import output_folder
-
-    (volumes, masks), cut = make_scans(scans), 2 * scans // 3
-    results = compare_detectors(
-        (volumes[:cut], masks[:cut]), (volumes[cut:], masks[cut:]), seeds=seeds, steps=steps
-    )
-    with output_folder(output, ["table.csv", "reliability.png"]) as work:
-        rows = list(track(results, "Fitting", 1 + 16 * seeds, console=Console(stderr=True)))
-        table = summarise(rows)
-        flat = table.set_axis(["_".join(column) for column in table], axis=1)
-        flat.to_csv(work / "table.csv", float_format="%.6g")
-        plot_reliability(rows).savefig(work / "reliability.png", dpi=80)
-    shown = ["raw_ece", "ece", "precision", "recall", "f1", "auroc", "brier"]
-    typer.echo(f"| model | {' | '.join(shown)} | parameters | fit (s) |\n{'| --- ' * 10}|")
-    for model, row in table.fillna(0).iterrows():
-        cells = " | ".join(f"{row[name, 'mean']:.3f} ± {row[name, 'std']:.3f}" for name in shown)
-        costs = f"{row['parameters', 'mean']:,.0f} | {row['fit_seconds', 'mean']:.0f}"
-        typer.echo(f"| {' '.join(model).strip()} | {cells} | {costs} |")
+    verbose = sys.stderr.isatty()
+    table = compare_to_folder(output, scans=scans, seeds=seeds, steps=steps, verbose=verbose)
+    typer.echo(as_markdown(table))

@@ -2,26 +2,12 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
-from .scans import smooth_noise, wavy_body
+from .shapes import filled, log_uniform, plain_defect, smooth_noise, turned, wavy_body
 
 _SHAPES = ("block", "body", "rod", "tube", "box", "lattice", "two materials", "insert")
 _SHAPE_SHARES = (0.2, 0.2, 0.2, 0.06, 0.12, 0.06, 0.08, 0.08)
-
-
-def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    """Return a number whose logarithm is uniform between those of the bounds."""
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def _filled(distance: np.ndarray) -> np.ndarray:
-    """The share of each voxel where a signed distance is negative."""
-    return (0.5 - distance).clip(0, 1)
-
-
-def _turned(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.tensordot(Rotation.random(rng=rng).as_matrix().astype(np.float32), points, 1)
+# The ranges below are wide guesses at what scanners give; none is fitted to a real scan.
 
 
 def _density(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -32,36 +18,24 @@ def _density(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.ones(points.shape[1:], np.float32)
     if shape == "body":
         return ndimage.uniform_filter(wavy_body(points * (2 / side), rng).astype(np.float32), 2)
-    along, u, v = _turned(points, rng) if rng.random() < 0.5 else points
+    along, u, v = turned(points, rng) if rng.random() < 0.5 else points
     if shape == "box":
         half = rng.uniform(0.25, 0.6, 3) * side
-        return _filled(abs(along) - half[0]) * _filled(abs(u) - half[1]) * _filled(abs(v) - half[2])
+        return filled(abs(along) - half[0]) * filled(abs(u) - half[1]) * filled(abs(v) - half[2])
     if shape == "lattice":
         pitch = rng.uniform(20, 32)
         a, b, c = (axis % pitch - pitch / 2 for axis in (along, u, v))
         to_strut = np.minimum.reduce([np.hypot(a, b), np.hypot(a, c), np.hypot(b, c)])
-        return _filled(to_strut - rng.uniform(3.5, 7))
+        return filled(to_strut - rng.uniform(3.5, 7))
     radius = rng.uniform(0.35, 0.6) * side
-    rod = _filled(np.hypot(u, v) - radius)
+    rod = filled(np.hypot(u, v) - radius)
     if shape == "tube":
-        return rod - _filled(np.hypot(u, v) - radius + rng.uniform(4, 16))
+        return rod - filled(np.hypot(u, v) - radius + rng.uniform(4, 16))
     if shape == "two materials":
-        return rod * (1 - rng.uniform(0.35, 0.7) * _filled(u - rng.normal(0, 4)))
+        return rod * (1 - rng.uniform(0.35, 0.7) * filled(u - rng.normal(0, 4)))
     if shape == "insert":
-        return rod + rng.uniform(0.7, 5) * _filled(np.hypot(u - 4, v) - rng.uniform(7, 12))
+        return rod + rng.uniform(0.7, 5) * filled(np.hypot(u - 4, v) - rng.uniform(7, 12))
     return rod
-
-
-def _defect(offsets: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """The share of each voxel that a pore, inclusion or crack fills, and its relative contrast."""
-    kind = rng.random()
-    if kind < 0.7:
-        radius = log_uniform(1.4, 8, rng)
-        contrast = -1.0 if kind < 0.55 else log_uniform(0.6, 3, rng)
-        return _filled(np.linalg.norm(offsets, axis=0) - radius), contrast
-    across, u, v = _turned(offsets, rng)
-    sheet = _filled(abs(across + rng.normal(0, 0.01) * u**2) - rng.uniform(0.5, 1.2))
-    return sheet * _filled(np.hypot(u, v * rng.uniform(1, 2)) - rng.uniform(6, 24)), -1.0
 
 
 def _rings(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -112,7 +86,7 @@ def simulate_part(
     mask = np.zeros(density.shape, bool)
     for site in rng.choice(sites, defects):
         centre = points.reshape(3, -1)[:, site] + rng.uniform(-0.5, 0.5, 3).astype(np.float32)
-        share, contrast = _defect(points - centre[:, None, None, None], rng)
+        share, contrast = plain_defect(points - centre[:, None, None, None], rng)
         density *= 1 + contrast * share * ~mask
         mask |= solid & (share > 0.4)
 

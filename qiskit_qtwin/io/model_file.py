@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
@@ -15,7 +15,13 @@ from safetensors import SafetensorError, safe_open
 
 from .outputs import atomic_path
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 FORMAT_VERSION = 2
+
+Header = dict[str, Any]
+"""As JSON gives it; each field has a type of its own."""
 
 
 def _checksum(header: str, arrays: dict[str, np.ndarray]) -> str:
@@ -26,8 +32,8 @@ def _checksum(header: str, arrays: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def saved_options(estimator: Any) -> dict[str, Any]:
-    """An estimator's parameters for a header. A random generator cannot be saved; a seed can."""
+def saved_options(estimator: "BaseEstimator") -> Header:
+    """Return an estimator's options for a header. A seed is kept, but no random generator."""
     options = estimator.get_params()
     options.pop("device", None)  # It belongs to the machine, not to the model.
     return (
@@ -37,13 +43,13 @@ def saved_options(estimator: Any) -> dict[str, Any]:
     )
 
 
-def model_checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
-    """A name for exactly this model."""
+def model_checksum(header: Header, arrays: dict[str, np.ndarray]) -> str:
+    """Return a SHA-256 that names exactly this model."""
     return _checksum(repr(header), arrays)
 
 
 def save_model(
-    path: str | PathLike[str], kind: str, header: dict[str, Any], arrays: dict[str, np.ndarray]
+    path: str | PathLike[str], kind: str, header: Header, arrays: dict[str, np.ndarray]
 ) -> None:
     """Write a model of the given ``kind``, atomically."""
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -55,7 +61,7 @@ def save_model(
         draft.write_bytes(safetensors.numpy.save(arrays, metadata))
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _read(path: Path) -> tuple[Header, dict[str, np.ndarray]]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file {path}.")
     try:
@@ -74,8 +80,8 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 @contextmanager
 def open_model(
     path: str | PathLike[str], kind: str
-) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-    """The header and arrays of a model. A part that the block finds missing is the file's fault.
+) -> Iterator[tuple[Header, dict[str, np.ndarray]]]:
+    """Yield a model's header and arrays. A part that the block misses is the file's fault.
 
     Raises:
         ValueError: If the file is truncated, damaged, foreign, of another kind or too new.

@@ -14,7 +14,10 @@ from pathlib import Path
 
 from .outputs import AnyPath, atomic_path, check_outputs, file_checksum, flush_to_disk, sole_writer
 
-_RECORDS, _DRAFTS, _READY, _WRITTEN = ".qtwin", "drafts", "ready.json", "written.json"
+_RECORDS = ".qtwin"
+_DRAFTS = "drafts"
+_READY = "ready.json"
+_WRITTEN = "written.json"
 
 
 def _read_checksums(path: Path) -> dict[str, str]:
@@ -45,7 +48,8 @@ def _finish_committed_run(folder: Path) -> None:
     records = folder / _RECORDS
     if not (records / _READY).exists():
         return
-    drafts, ready = records / _DRAFTS, _read_checksums(records / _READY)
+    drafts = records / _DRAFTS
+    ready = _read_checksums(records / _READY)
     waiting = [name for name in ready if (drafts / name).exists()]
     _check_replaceable(folder, waiting)
     # The old results go first, so that the folder never holds files of two runs.
@@ -67,21 +71,29 @@ def output_folder(
 
     If the block fails or is killed, the old results stay, and the next run is given the same
     working folder, from which it may resume. Other files in ``folder`` are never touched.
+    A step of the block may ask for the working folder in turn, and is given it as it is.
 
     Args:
         folder: Where the results belong. It is made if need be.
         names: The results, which the block must write. Its other files are deleted at the end.
         inputs: What the job reads; see ``check_outputs``.
 
+    Yields:
+        The working folder.
+
     Raises:
         FileExistsError: If a result would replace a file that we did not write.
         ValueError: If it would replace an input, or another process is writing to the folder.
     """
     folder = Path(folder)
+    if folder.parts[-2:] == (_RECORDS, _DRAFTS):
+        yield folder
+        return
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"Cannot write results to {folder}: it is a file.")
     records = folder / _RECORDS
-    new_folder, first_run = not folder.exists(), not records.exists()
+    new_folder = not folder.exists()
+    first_run = not records.exists()
     records.mkdir(parents=True, exist_ok=True)
     with sole_writer(folder, records / "lock"):
         try:

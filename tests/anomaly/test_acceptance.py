@@ -26,8 +26,8 @@ def inspection(*changes, porosity=0.001, uninspected=0.0, spacing=(0.1,) * 3):
         porosity=porosity,
         part_voxels=100_000,
         uninspected_share=uninspected,
-        may_be_air=False,
-        enclosed_bodies=[],
+        air_share=0.4,
+        doubts=[],
         geometry=Geometry(spacing),
     )
 

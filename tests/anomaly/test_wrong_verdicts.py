@@ -1,5 +1,7 @@
 """Faulty parts that could pass for sound ones, and the reverse."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -106,3 +108,62 @@ def test_an_inverted_region_is_not_accepted(inspect):
     verdict = AcceptanceRules(max_length_mm=5).judge(inspect(scan, region=RADIUS > 27))
     assert verdict.outcome == "review"
     assert "inverted" in " ".join(verdict.reasons)
+
+
+TWO_MATERIALS = np.where(X > 8, 1, 0.4)
+STREAK = inside(abs(Y - 0.3 * X) - 1.5) * (X > 13)
+AMBIGUOUS = {
+    "faint pore in a light material": (
+        lambda: image(TWO_MATERIALS * (1 - 0.18 * ball((3, 4, -12), 6)), 40),
+        "spot like a defect|Longer than",
+    ),
+    "faint inclusion in a light material": (
+        lambda: image(TWO_MATERIALS * (1 + 0.25 * ball((3, 4, -12), 6)), 40),
+        "spot like a defect at voxel z 3[345], y 3[4567], x (19|2[01])",
+    ),
+    "dense inclusion in a light material": (
+        lambda: image(TWO_MATERIALS * (1 + 3 * ball((3, 4, -12), 8)), 40),
+        "Loose bodies",
+    ),
+    "wide gaping crack": (lambda: image(BOX * (1 - inside(abs(Z) - 8) * (X > -15))), "opening"),
+    "two pieces far apart": (lambda: image(rod(8) * (abs(Z - 12) > 9)), "broken"),
+    "light layer": (lambda: image(rod() * (1 - 0.5 * inside(abs(Z + 0.1 * X) - 8))), "Layers"),
+    "dense layer": (lambda: image(rod() * (1 + inside(abs(Z + 0.1 * X) - 4))), "Layers"),
+    "only air": (lambda: image(0 * X), "only air"),
+    "tiny part": (lambda: image(ball((0, 0, 0), 24)), "under 32 voxels"),
+    "deep streak": (lambda: image(rod(12) - 0.4 * STREAK, 40), "dark streak"),
+    "fading streak": (lambda: image(rod(12) - 0.4 * STREAK * np.exp((13 - X) / 10), 30), "streak"),
+    "slice of zeros": (lambda: image(rod(20)) * (Z != -11.5), "could not be inspected"),
+}
+
+
+@pytest.mark.parametrize("name", AMBIGUOUS)
+def test_what_one_scan_cannot_settle_is_never_accepted_and_has_its_reason(inspect, name):
+    scan, reason = AMBIGUOUS[name]
+    verdict = AcceptanceRules(max_length_mm=2).judge(inspect(scan()))
+    assert verdict.outcome in (["review", "reject"] if "light material" in name else ["review"])
+    assert re.search(reason, " ".join(verdict.reasons))
+
+
+def test_a_deep_streak_is_no_finding_and_a_region_leaves_it_out(inspect):
+    scan = image(rod(12) - 0.4 * STREAK, 40)
+    found = inspect(scan)
+    assert found.defects.empty
+    assert found.part_voxels == pytest.approx(rod(12).sum(), rel=0.04)
+    assert outcome(inspect(scan, region=RADIUS < 14)) == "accept"
+
+
+@pytest.mark.parametrize(
+    "part",
+    [TWO_MATERIALS, rod() * np.where(X < 0, 1, 0.35), rod(22) + 2.5 * (rod(34) - rod(28))],
+    ids=["no air", "side by side", "in a holder"],
+)
+def test_two_sound_materials_are_accepted(inspect, part):
+    assert outcome(inspect(image(part, 40))) == "accept"
+
+
+def test_saying_that_the_part_fills_the_scan_is_checked(inspect):
+    assert outcome(inspect(image(1 + 0 * X)), fills_scan=True) == "accept"
+    assert outcome(inspect(image(TWO_MATERIALS, 40)), fills_scan=True) == "review"
+    found = inspect(image(1 + 2 * ball((0, 0, 0), 16)))
+    assert outcome(found, max_length_mm=5, fills_scan=True) == "reject"

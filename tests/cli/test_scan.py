@@ -68,7 +68,8 @@ def parts(qtwin):
 @pytest.mark.parametrize(
     ("arguments", "verdict", "status"),
     [
-        ("sound.npy --max-length 0.5", "accept", 0),
+        ("sound.npy --max-length 0.5 --fills-scan", "accept", 0),
+        ("sound.npy --max-length 0.5", "review", 4),  # It might be air.
         ("porous.npy --max-length 1", "accept", 0),
         ("porous.npy --max-length 0.5", "reject", 3),
         ("porous.npy --rules rules.toml", "reject", 3),
@@ -88,7 +89,7 @@ def test_several_scans_give_a_summary(qtwin):
     Path("other").mkdir()
     Path("porous.npy").rename("other/sound.npy")
     Path("=torn.npy").write_bytes(Path("sound.npy").read_bytes()[:999])
-    line = "scan inspect pretrained --voxel-size 0.1 --max-length 0.5 -o out"
+    line = "scan inspect pretrained --voxel-size 0.1 --max-length 0.5 --fills-scan -o out"
     qtwin(f"{line} sound.npy other/sound.npy", status=3)
     assert "=torn.npy" in qtwin(f"{line} =torn.npy sound.npy other/sound.npy", status=1)
     summary = pd.read_csv("out/summary.csv", index_col="scan")

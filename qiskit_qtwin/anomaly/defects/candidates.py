@@ -12,12 +12,14 @@ from ..segmentation.slabs import as_grey, smoothed
 
 LISTED = 0.25
 """Findings are listed from this probability on, even if they are not flagged."""
-CORE, VOID, DOUBTFUL = 1, 2, 4
-"""Flags: within the defect's outline; air that is a defect; air that may be designed."""
+# The flags of a voxel.
+CORE = 1  # Within the defect's outline.
+VOID = 2  # Air that is a defect.
+DOUBTFUL = 4  # Air that may be designed.
+BESIDE_HOLLOW = 8  # A neighbour is in a hollow.
+BEFORE_HOLLOW = 16  # The next voxel along x is.
 SHELL = 5.0
 """To save memory, the voxels deeper than this inside a void are left out: they are its hollow."""
-BESIDE_HOLLOW, BEFORE_HOLLOW = 8, 16
-"""Flags: a neighbour is in a hollow; the next voxel along x is."""
 
 VOXEL = np.dtype(
     [
@@ -48,7 +50,8 @@ def _over_half_peak(signal: np.ndarray, voxels: np.ndarray, reach: int) -> np.nd
     over = np.empty(len(voxels), np.bool_)
     for index in range(len(voxels)):
         z, y, x = voxels[index, 0], voxels[index, 1], voxels[index, 2]
-        limit, exceeded = 2 * abs(signal[z, y, x]), False
+        limit = 2 * abs(signal[z, y, x])
+        exceeded = False
         for near_z in range(max(z - reach, 0), min(z + reach + 1, depth)):
             for near_y in range(max(y - reach, 0), min(y + reach + 1, height)):
                 for near_x in range(max(x - reach, 0), min(x + reach + 1, width)):

@@ -39,15 +39,19 @@ def _close_in(
         z, y, x = guesses[defect, 0], guesses[defect, 1], guesses[defect, 2]
         best = np.inf
         while True:
-            nearest, least = starts[defect], np.inf
+            nearest = starts[defect]
+            least = np.inf
             for row in range(starts[defect], starts[defect + 1]):
                 point = outlines[row]
                 square = _squared_length(point[0] - z, point[1] - y, point[2] - x, metric)
                 if square < least:
-                    nearest, least = row, square
+                    nearest = row
+                    least = square
             if least >= best:
                 break
-            best, point, around = least, outlines[nearest], (z, y, x)
+            best = least
+            point = outlines[nearest]
+            around = (z, y, x)
             for near_z in range(max(z - _SEARCH_REACH, 0), min(z + _SEARCH_REACH + 1, depth)):
                 for near_y in range(
                     max(around[1] - _SEARCH_REACH, 0), min(around[1] + _SEARCH_REACH + 1, height)
@@ -113,7 +117,8 @@ def _nearest_gaps(
                     for row in range(starts[other], starts[other + 1]):
                         square = (points[row, 0] - point[0]) ** 2 + (points[row, 1] - point[1]) ** 2
                         least = min(least, square + (points[row, 2] - point[2]) ** 2)
-            best[own], best[other] = min(best[own], least), min(best[other], least)
+            best[own] = min(best[own], least)
+            best[other] = min(best[other], least)
 
 
 def neighbour_distances(outlines: np.ndarray, starts: np.ndarray, metric: np.ndarray) -> np.ndarray:

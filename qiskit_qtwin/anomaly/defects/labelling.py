@@ -67,7 +67,8 @@ def _flood(
     summit = np.full(len(height), -1, np.int32)
     met = np.empty(len(shifts), np.int64)
     for row in order:
-        count, highest = 0, -1
+        count = 0
+        highest = -1
         for shift in shifts:
             other = row_of(index, index.keys[row] + shift)
             if other >= 0 and summit[other] >= 0 and bright[other] == bright[row]:
@@ -175,7 +176,8 @@ def label_defects(voxels: np.ndarray, index: VoxelIndex, skirt: float) -> Labell
     before = np.flatnonzero(voxels["flags"][:-1] & BEFORE_HOLLOW)
     gaps = index.keys[before + 1] - index.keys[before]
     spans[before] = np.where(gaps < index.strides[1], gaps, 1)
-    cores, labels = voxels[is_core], pieces[is_core]
+    cores = voxels[is_core]
+    labels = pieces[is_core]
     spreads = principal_spreads(cores["position"], spans[is_core], labels, count, np.eye(3))[1]
     least, middle, most = spreads.T
     slender = ((middle > _FLAT * least) | (most > _SLENDER * least)) & (most > 1.5)

@@ -65,12 +65,14 @@ def _longest_chords(points: np.ndarray, starts: np.ndarray, directions: np.ndarr
     for group in range(len(longest)):
         own = points[starts[group] : starts[group + 1]]
         for direction in directions:
-            end, best = 0, -np.inf
+            end = 0
+            best = -np.inf
             for row in range(len(own)):
                 along = own[row, 0] * direction[0] + own[row, 1] * direction[1]
                 along += own[row, 2] * direction[2]
                 if along > best:
-                    end, best = row, along
+                    end = row
+                    best = along
             for _ in range(2):
                 z, y, x = own[end, 0], own[end, 1], own[end, 2]
                 best = 0.0
@@ -78,7 +80,8 @@ def _longest_chords(points: np.ndarray, starts: np.ndarray, directions: np.ndarr
                     squared = (own[row, 0] - z) ** 2 + (own[row, 1] - y) ** 2
                     squared += (own[row, 2] - x) ** 2
                     if squared > best:
-                        end, best = row, squared
+                        end = row
+                        best = squared
                 longest[group] = max(longest[group], best)
     return np.sqrt(longest)
 
@@ -103,7 +106,9 @@ def measure_defects(
     """
     labels, is_core, depth, spans, clusters = labelling
     count = len(clusters)
-    cores, core_labels, core_depth = voxels[is_core], labels[is_core], depth[is_core]
+    cores = voxels[is_core]
+    core_labels = labels[is_core]
+    core_depth = depth[is_core]
     positions = cores["position"]
 
     core_spans = spans[is_core]

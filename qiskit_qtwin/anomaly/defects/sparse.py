@@ -33,7 +33,8 @@ class VoxelIndex(NamedTuple):
 @inlined
 def row_of(index: VoxelIndex, key: int) -> int:
     """Return the row of the voxel with this key, or −1 if it is not listed."""
-    word, bit = index.words[key >> 6], np.uint64(1) << np.uint64(key & 63)
+    word = index.words[key >> 6]
+    bit = np.uint64(1) << np.uint64(key & 63)
     return index.ranks[key >> 6] + bit_count(word & (bit - np.uint64(1))) if word & bit else -1
 
 
@@ -65,7 +66,8 @@ def _set_bits(keys: np.ndarray, words: np.ndarray) -> np.ndarray:
 @kernel
 def _merge(voxels: np.ndarray, keys: np.ndarray, index: VoxelIndex, merged: np.ndarray) -> None:
     for source in range(len(voxels)):
-        row, voxel = row_of(index, keys[source]), voxels[source]
+        row = row_of(index, keys[source])
+        voxel = voxels[source]
         if index.keys[row] < 0:
             index.keys[row] = keys[source]
             merged[row] = voxel

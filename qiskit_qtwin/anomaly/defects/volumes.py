@@ -53,7 +53,9 @@ def defect_volumes(measured: np.recarray, blur: float, shows_air: bool) -> np.nd
         blur: The point spread's standard deviation, in voxels.
         shows_air: If not, the darkest pores are taken to be empty.
     """
-    deficit, plateau, contrast = measured.deficit, measured.plateau, measured.contrast
+    deficit = measured.deficit
+    plateau = measured.plateau
+    contrast = measured.contrast
     dark = ~measured.bright
     has_plateau = plateau > 0
     by_shape, is_resolved = _deblurred(measured, blur)

@@ -1,12 +1,18 @@
 """Each scan's own grey scale, so that bit depth, gain and offset do not matter."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from ..segmentation.slabs import Scan
 
 AIR = -8.0
 """Anything this many spreads from the material is air."""
 _CELL = 4
+_CLIPPING_ROUNDS = 8
+_CLIPPED_AT = 3  # Standard deviations.
+_LEAST_SPREAD = 0.01  # Of the whole scan's, for a scan without noise.
 _MOST_SLABS = 12
 _MOST_CELLS_ACROSS = 96
 
@@ -42,7 +48,7 @@ def _evenly(count: int, most: int) -> np.ndarray:
     )
 
 
-def _cells(volume: Any) -> np.ndarray:
+def _cells(volume: "Scan") -> np.ndarray:
     """Small cubes from all over the volume, a row for each. Only a few slices are read."""
     sides = [min(_CELL, size) for size in volume.shape]
     counts = [size // side for size, side in zip(volume.shape, sides, strict=True)]
@@ -61,7 +67,8 @@ def _cells(volume: Any) -> np.ndarray:
 
 def _air_and_material(means: np.ndarray) -> tuple[float, np.ndarray]:
     """Otsu's split of the cells, if they fall into two clear groups."""
-    ordered, below = np.sort(means), np.arange(1, len(means))
+    ordered = np.sort(means)
+    below = np.arange(1, len(means))
     if len(means) > 8:
         sums = np.cumsum(ordered - ordered.mean())[:-1]
         split = 1 + np.argmax(sums**2 / (below * below[::-1]))
@@ -74,7 +81,7 @@ def _air_and_material(means: np.ndarray) -> tuple[float, np.ndarray]:
     return -np.inf, np.ones(len(means), bool)
 
 
-def measure_grey(volume: Any) -> GreyScale:
+def measure_grey(volume: "Scan") -> GreyScale:
     """Return the grey scale of an array, or of anything that can be sliced like one.
 
     Raises:
@@ -88,11 +95,10 @@ def measure_grey(volume: Any) -> GreyScale:
         raise ValueError(f"The scan is constant: every voxel sampled is {cells.min():g}.")
     air, material = _air_and_material(means := cells.mean(axis=1))
     values = cells[material].ravel()
-    level, spread = values.mean(), values.std()
-    for _ in range(8):  # Defects, surfaces and a little air must not widen the spread.
-        values = values[np.abs(values - level) <= 3 * spread]
-        level, spread = values.mean(), values.std()
-    spread = max(spread, 0.01 * cells.std())
+    for _ in range(_CLIPPING_ROUNDS):  # Defects, surfaces and air must not widen the spread.
+        values = values[np.abs(values - values.mean()) <= _CLIPPED_AT * values.std()]
+    level = values.mean()
+    spread = max(values.std(), _LEAST_SPREAD * cells.std())
     if air == -np.inf and means.min() < level + AIR * spread:  # Too little of it to form a group.
         air = means.min()
-    return GreyScale(float(level), float(spread), float((air - level) / spread))
+    return GreyScale(level=float(level), spread=float(spread), air=float((air - level) / spread))

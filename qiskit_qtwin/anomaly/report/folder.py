@@ -10,29 +10,32 @@ import numpy as np
 
 from ... import __version__
 from ...io.output_folder import output_folder
-from ...io.volumes import Geometry, Volume, open_volume
+from ...io.volumes import Geometry
 from ..acceptance import AcceptanceRules, Verdict
 from ..detector import AnomalyDetector
 from ..inspection import LABELS, SCORES, Inspection
+from ..sources import Source, open_scan
 from .page import report_html
 
 if TYPE_CHECKING:
     from distributed import Client
 
-REPORT, VERDICT, DEFECTS, BLOCKS = "report.html", "verdict.json", "defects.csv", "blocks.npz"
+REPORT = "report.html"
+VERDICT = "verdict.json"
+DEFECTS = "defects.csv"
+BLOCKS = "blocks.npz"
 # The verdict comes last: whoever waits for it then finds the rest in place.
 _RESULTS = (SCORES, LABELS, BLOCKS, DEFECTS, REPORT, VERDICT)
 
-Scan = Volume | np.ndarray | str | PathLike[str]
 
-
-def _source(scan: Scan | None) -> str | None:
+def _source(scan: Source | None) -> str | None:
     return str(scan) if isinstance(scan, str | PathLike) else getattr(scan, "source", None)
 
 
 def _figures(found: Inspection, verdict: Verdict) -> dict[str, object]:
-    """The verdict and the figures behind it, as JSON's types."""
-    table, sized = found.defects, found.geometry.spacing is not None
+    """Return the verdict and the figures behind it, as JSON's types."""
+    table = found.defects
+    sized = found.geometry.spacing is not None
     lengths = table.length_mm[table.flagged].dropna()
     return {
         "verdict": verdict.outcome,
@@ -51,13 +54,13 @@ def _figures(found: Inspection, verdict: Verdict) -> dict[str, object]:
 
 def inspect_to_folder(
     detector: AnomalyDetector,
-    volume: Scan,
+    volume: Source,
     folder: str | PathLike[str],
     *,
     rules: AcceptanceRules | None = None,
     model_name: str | None = None,
     spacing: tuple[float, float, float] | None = None,
-    region: Scan | None = None,
+    region: Source | None = None,
     client: "Client | None" = None,
 ) -> Inspection:
     """Inspect a scan, and write its verdict, report, table of defects, labels and scores.
@@ -82,10 +85,13 @@ def inspect_to_folder(
         ValueError: If the scan cannot be inspected or judged, or the folder is in use.
     """
     rules = rules or AcceptanceRules()
-    scan_name, region_name = _source(volume), _source(region)
+    scan_name = _source(volume)
+    region_name = _source(region)
     kind = f"{detector.architecture}, {detector.method}"
+    if detector.samples == 1:
+        kind += ", with no spread since its weights were not drawn"
     with output_folder(folder, _RESULTS, [scan_name, region_name]) as work:
-        scan = open_volume(volume) if isinstance(volume, str | PathLike) else volume
+        scan = open_scan(volume, "scan")
         if spacing is None:
             rules.check_applicable(getattr(scan, "geometry", Geometry()))
         found = detector.inspect(scan, spacing=spacing, region=region, folder=work, client=client)
@@ -94,7 +100,9 @@ def inspect_to_folder(
             "scan": scan_name or "an array",
             **_figures(found, verdict),
             "region": None if region is None else region_name or "an array",
-            "rules": {name: float(limit) for name, limit in rules.given().items()},
+            "rules": {
+                name: rule if rule is True else float(rule) for name, rule in rules.given().items()
+            },
             "model": f"{model_name} ({kind})" if model_name else kind,
             "model_checksum": detector.checksum(),
             "version": __version__,

@@ -72,7 +72,8 @@ def part_views(found: Inspection, findings: pd.DataFrame, ruler: Ruler) -> list[
     """Return a view along each of z, y and x, all at one scale; the first findings are numbered."""
     extent = np.array(found.labels.shape) * ruler.spacing
     zoom = (_FRAME - 2 * _BORDER) / extent.max()
-    voxel, origin = zoom * ruler.spacing, (_FRAME - zoom * extent) / 2
+    voxel = zoom * ruler.spacing
+    origin = (_FRAME - zoom * extent) / 2
     centres = origin + (findings[["z", "y", "x"]].to_numpy(float) + 0.5) * voxel
     radii = np.maximum(findings.diameter_voxels.to_numpy(float) * voxel.prod() ** (1 / 3) / 2, 0.3)
     boxes = {number: label_box(row) for number, row in findings[:MOST_NUMBERED].iterrows()}
@@ -81,7 +82,8 @@ def part_views(found: Inspection, findings: pd.DataFrame, ruler: Ruler) -> list[
     views = []
     for axis, down, across in PLANES:
         plane = [across, down]
-        marks, taken = [], centres[:MOST_NUMBERED, plane]
+        marks = []
+        taken = centres[:MOST_NUMBERED, plane]
         for centre, (number, box) in zip(centres[:, plane], boxes.items(), strict=False):
             corner = origin + voxel * [side.start for side in box]
             taken = np.vstack([taken, label := _label_place(centre, taken)])

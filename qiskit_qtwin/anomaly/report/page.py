@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import jinja2
 import numpy as np
 
-from ...io.volumes import Volume
 from ..acceptance import Verdict
 from ..inspection import Inspection
+from ..segmentation.slabs import Scan
 from .drawing import Ruler
 from .overview import KINDS, MOST_NUMBERED, part_views, size_histogram
 from .slices import slices_through
@@ -36,7 +36,7 @@ def _figure(value: float, digits: int = 3) -> str:
 
 
 def report_html(
-    scan: Volume | np.ndarray, found: Inspection, verdict: Verdict, record: Mapping[str, object]
+    scan: Scan, found: Inspection, verdict: Verdict, record: Mapping[str, object]
 ) -> str:
     """Return the page.
 

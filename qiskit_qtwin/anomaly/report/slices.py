@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...io.volumes import Volume
 from ..inspection import Inspection
+from ..segmentation.slabs import Scan
 from .drawing import PLANES, Ruler, ScaleBar, image_address, outline, scale_bar
 
 _SMALLEST_VIEW = 24
@@ -46,7 +46,7 @@ def _voxel_inside(found: Inspection, number: int, finding: Mapping[str, float]) 
     return [z, *map(int, nearest)]
 
 
-def _cuts(volume: Volume | np.ndarray, box: list[slice], voxel: list[int]) -> list[np.ndarray]:
+def _cuts(volume: Scan, box: list[slice], voxel: list[int]) -> list[np.ndarray]:
     """The three planes of a box that meet at a voxel."""
     if math.prod(side.stop - side.start for side in box) <= _MOST_READ_AT_ONCE:
         crop = np.asarray(volume[tuple(box)])
@@ -56,7 +56,7 @@ def _cuts(volume: Volume | np.ndarray, box: list[slice], voxel: list[int]) -> li
 
 
 def slices_through(
-    scan: Volume | np.ndarray,
+    scan: Scan,
     found: Inspection,
     number: int,
     finding: Mapping[str, float],
@@ -91,7 +91,8 @@ def slices_through(
         PLANES, _cuts(scan, box, voxel), _cuts(found.labels, box, voxel), strict=True
     ):
         blocks = steps[down], steps[across]
-        own, others = labels == number, (labels != number) & (labels != 0)
+        own = labels == number
+        others = (labels != number) & (labels != 0)
         brightness = (_shrunk(grey, blocks) - black) / (white - black)
         window = offsets[across], offsets[down], *(spans / steps)[[across, down]]
         views.append(

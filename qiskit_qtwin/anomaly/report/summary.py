@@ -13,7 +13,8 @@ from ...io.tables.writing import text_cell
 from ...io.volumes import Volume, open_volume
 from ..acceptance import AcceptanceRules
 from ..detector import AnomalyDetector
-from .folder import REPORT, Scan, inspect_to_folder, read_verdict
+from ..sources import Source
+from .folder import REPORT, inspect_to_folder, read_verdict
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -60,7 +61,7 @@ def inspect_scans(
     *,
     rules: AcceptanceRules | None = None,
     model_name: str | None = None,
-    region: Scan | None = None,
+    region: Source | None = None,
     client: "Client | None" = None,
     open_scan: Callable[[str], Volume] = open_volume,
 ) -> pd.DataFrame:
@@ -86,7 +87,8 @@ def inspect_scans(
     """
     if not (paths := [str(scan) for scan in scans]):
         raise ValueError("Expected at least one scan.")
-    subfolders, rows = _folder_names(paths), []
+    subfolders = _folder_names(paths)
+    rows = []
     with output_folder(folder, [SUMMARY], paths) as work:
         for path, subfolder in zip(paths, subfolders, strict=True):
             results = Path(folder, subfolder)

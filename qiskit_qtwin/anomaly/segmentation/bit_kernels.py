@@ -32,7 +32,8 @@ def any_set(words: np.ndarray) -> bool:
 def positions(words: np.ndarray, count: int, every: int) -> np.ndarray:
     """Return one in ``every`` of the ``count`` set voxels, as rows of z, y, x."""
     chosen = np.empty((-(-count // every), 3), np.int32)
-    found, to_skip = 0, 0
+    found = 0
+    to_skip = 0
     for z in range(words.shape[0]):
         for y in range(words.shape[1]):
             for index in range(words.shape[2]):
@@ -95,7 +96,8 @@ def dilate(
     A ball is a bundle of rows along x. The longest go in first, and so are widened most often.
     """
     depth, height, width = words.shape
-    size, reach = height * width, int(radius)
+    size = height * width
+    reach = int(radius)
     planes = words.reshape(depth, size)
     whole = np.empty(size, np.uint64)
     follows = np.zeros(size + 1, np.uint64)
@@ -103,7 +105,8 @@ def dilate(
         whole[index] = whole_row[index % width]
         follows[index] = index % width > 0
     flip = whole if invert else np.zeros(size, np.uint64)
-    plane, padded = np.empty(size, np.uint64), np.zeros(size + 2, np.uint64)
+    plane = np.empty(size, np.uint64)
+    padded = np.zeros(size + 2, np.uint64)
     for z in range(depth):
         plane[:] = 0
         for half_length in range(reach, -1, -1):

@@ -139,7 +139,8 @@ class BitMask:
 
     def _swept(self, axis: int, direction: int, steps: int) -> np.ndarray:
         """Return the words with each set voxel drawn out by ``steps`` one way along an axis."""
-        words, done = self.words.copy(), 0
+        words = self.words.copy()
+        done = 0
         while done < steps:
             shift = min(done + 1, steps - done)
             done += shift

@@ -1,6 +1,7 @@
 """The connected components of a bit mask, held as runs of voxels along x."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,12 +30,27 @@ def _count_in_row(row: np.ndarray, start: int, stop: int) -> int:
     return count
 
 
+class _Runs(NamedTuple):
+    """The runs of set voxels along x, in scan order.
+
+    Attributes:
+        first: The index of each row's first run, and then the number of runs.
+        runs: The start and the stop of each, shape (runs, 2).
+        labels: The component of each.
+    """
+
+    first: np.ndarray
+    runs: np.ndarray
+    labels: np.ndarray
+
+
 @kernel
 def _find_runs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's first run, and each run's start and stop."""
     first = np.zeros(len(rows) + 1, np.int64)
     for row in range(len(rows)):
-        count, carry = 0, np.uint64(0)
+        count = 0
+        carry = np.uint64(0)
         for word in rows[row]:
             count += bit_count(word & ~((word << _ONE) | carry))
             carry = word >> np.uint64(WORD - 1)
@@ -99,9 +115,10 @@ def _label_runs(first: np.ndarray, runs: np.ndarray, height: int, slack: int) ->
 
 @kernel
 def _describe(
-    first: np.ndarray, runs: np.ndarray, labels: np.ndarray, count: int, shape: tuple[int, ...]
+    labelled: _Runs, count: int, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return each component's size, box, first voxel, and area on the scan's six faces."""
+    first, runs, labels = labelled
     sizes = np.zeros(count, np.int64)
     boxes = np.zeros((count, 3, 2), np.int32)
     seeds = np.zeros((count, 3), np.int32)
@@ -109,7 +126,9 @@ def _describe(
     for row in range(len(first) - 1):
         z, y = np.int64(row // shape[1]), np.int64(row % shape[1])
         for run in range(first[row], first[row + 1]):
-            label, start, stop = labels[run], np.int64(runs[run, 0]), np.int64(runs[run, 1])
+            label = labels[run]
+            start = np.int64(runs[run, 0])
+            stop = np.int64(runs[run, 1])
             for axis, (low, high) in enumerate(((z, z + 1), (y, y + 1), (start, stop))):
                 if sizes[label] == 0:
                     seeds[label, axis] = boxes[label, axis, 0] = low
@@ -123,10 +142,9 @@ def _describe(
 
 
 @kernel
-def _moments(
-    first: np.ndarray, runs: np.ndarray, labels: np.ndarray, count: int, height: int
-) -> np.ndarray:
+def _moments(labelled: _Runs, count: int, height: int) -> np.ndarray:
     """Return each component's sum of the outer products of (1, z, y, x)."""
+    first, runs, labels = labelled
     sums = np.zeros((count, 4, 4))
     for row in range(len(first) - 1):
         for run in range(first[row], first[row + 1]):
@@ -141,14 +159,13 @@ def _moments(
 
 @kernel
 def _count_shifted(
-    first: np.ndarray,
-    runs: np.ndarray,
-    labels: np.ndarray,
+    labelled: _Runs,
     count: int,
     words: np.ndarray,
     shifts: np.ndarray,
 ) -> np.ndarray:
     """Return how many set bits each component covers, summed over some shifts of it."""
+    first, runs, labels = labelled
     depth, height, width = words.shape
     totals = np.zeros(count, np.int64)
     for row in range(len(first) - 1):
@@ -165,9 +182,8 @@ def _count_shifted(
 
 
 @kernel
-def _paint(
-    first: np.ndarray, runs: np.ndarray, labels: np.ndarray, chosen: np.ndarray, rows: np.ndarray
-) -> None:
+def _paint(labelled: _Runs, chosen: np.ndarray, rows: np.ndarray) -> None:
+    first, runs, labels = labelled
     for row in range(len(rows)):
         for run in range(first[row], first[row + 1]):
             if chosen[labels[run]]:
@@ -203,10 +219,10 @@ class Components:
         self._shape = mask.shape
         first, runs = _find_runs(mask.words.reshape(-1, mask.words.shape[2]))
         labels = _label_runs(first, runs, mask.shape[1], int(diagonal))
-        self._runs = (first, runs, labels)
+        self._runs = _Runs(first=first, runs=runs, labels=labels)
         self._count = int(labels.max(initial=-1)) + 1
         self.sizes, boxes, self.seeds, self.face_areas = _describe(
-            *self._runs, self._count, mask.shape
+            self._runs, self._count, mask.shape
         )
         self.extents = boxes[..., 1] - boxes[..., 0]
 
@@ -220,18 +236,18 @@ class Components:
 
     def principal_spreads(self) -> np.ndarray:
         """Return the standard deviations along each one's principal axes, smallest first."""
-        sums = _moments(*self._runs, self._count, self._shape[1]) / self.sizes[:, None, None]
+        sums = _moments(self._runs, self._count, self._shape[1]) / self.sizes[:, None, None]
         covariance = sums[:, 1:, 1:] - sums[:, 1:, :1] * sums[:, :1, 1:]
         return np.sqrt(np.linalg.eigvalsh(covariance) + 1 / 12)  # A voxel's own variance.
 
     def overlap(self, other: BitMask) -> np.ndarray:
         """Return how many voxels each shares with a mask."""
-        return _count_shifted(*self._runs, self._count, other.words, np.zeros((1, 3), np.int64))
+        return _count_shifted(self._runs, self._count, other.words, np.zeros((1, 3), np.int64))
 
     def contact(self, other: BitMask) -> np.ndarray:
         """Return how many voxel faces each shares with a mask that lies outside it."""
         steps = np.eye(3, dtype=np.int64)
-        return _count_shifted(*self._runs, self._count, other.words, np.vstack([steps, -steps]))
+        return _count_shifted(self._runs, self._count, other.words, np.vstack([steps, -steps]))
 
     def label_at(self, voxels: np.ndarray) -> np.ndarray:
         """Return the component of each voxel, a row of z, y, x, which must be in the mask."""
@@ -243,5 +259,5 @@ class Components:
         """Return the voxels of the components for which ``chosen`` is true."""
         mask = BitMask.empty(self._shape)
         if chosen.any():
-            _paint(*self._runs, chosen, mask.words.reshape(-1, mask.words.shape[2]))
+            _paint(self._runs, chosen, mask.words.reshape(-1, mask.words.shape[2]))
         return mask

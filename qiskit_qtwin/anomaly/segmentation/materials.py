@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .air_check import may_be_streaks, unexplained_streaks
 from .bitmask import BitMask
 from .components import Components
 from .crop import GreyLevels
@@ -15,6 +16,7 @@ LARGEST_INCLUSION = 32
 # A step this many times the noise of a 3³ mean needs no smoothing before it is thresholded.
 _CLEAR_STEP = 40
 _SMALLEST_PADDING = 8
+_STRAY_SHARE = 0.01  # Of a region that was drawn on one material, this much may lie in another.
 
 
 class Phases(NamedTuple):
@@ -24,11 +26,13 @@ class Phases(NamedTuple):
         above: For some phases, darkest first, the voxels nearer to it or to a brighter one.
         padding: The voxels that hold the padding value or are not finite.
         not_finite: The voxels that are not finite.
+        streaks: What is far darker than the phase that is taken for air, if anything is.
     """
 
     above: list[BitMask]
     padding: BitMask
     not_finite: BitMask
+    streaks: BitMask | None = None
 
 
 def _threshold(scan: Scan, survey: Survey, levels: np.ndarray) -> Phases:
@@ -36,7 +40,8 @@ def _threshold(scan: Scan, survey: Survey, levels: np.ndarray) -> Phases:
     thresholds = ((levels[1:] + levels[:-1]) / 2).astype(np.float32)
     is_noisy = np.diff(levels) < _CLEAR_STEP * survey.noise
     above = [BitMask.empty(scan.shape) for _ in thresholds]
-    padding, not_finite = BitMask.empty(scan.shape), BitMask.empty(scan.shape)
+    padding = BitMask.empty(scan.shape)
+    not_finite = BitMask.empty(scan.shape)
     for (slices, _, _), voxels in read_slabs(scan, margin=1):
         start = max(slices.start - 1, 0)
         grey = as_grey(voxels, survey.offset)
@@ -77,7 +82,8 @@ def _real_phases(above: list[BitMask], blur: float) -> list[bool]:
 
     The others are the levels of inclusions, of filled pores and of the middles of thin cracks.
     """
-    real, denser = [], None
+    real = []
+    denser = None
     for mask in reversed(above):
         bulk = mask if denser is None else (mask - denser.dilated(_skin_depth(blur))).eroded(1)
         real.append(_large_bodies(bulk).any())
@@ -86,23 +92,34 @@ def _real_phases(above: list[BitMask], blur: float) -> list[bool]:
     return real[::-1]
 
 
-def _shows_air(survey: Survey, above: list[BitMask], region: BitMask | None) -> bool:
-    """Tell whether the darkest phase is air, and not a material with denser things in it."""
-    if not above or survey.has_darker:
-        return False
-    return region is None or (region & above[0]).count() > 0.01 * region.count()
+def _lies_in_darkest_phase(region: BitMask | None, denser: BitMask) -> bool:
+    return region is not None and (region & denser).count() <= _STRAY_SHARE * region.count()
 
 
 def find_phases(scan: Scan, survey: Survey, region: BitMask | None) -> tuple[Phases, GreyLevels]:
     """Threshold a scan into air and materials. ``Phases.above`` has a mask for each material."""
-    above, padding, not_finite = _threshold(scan, survey, survey.levels)
+    phases = _threshold(scan, survey, survey.levels)
     blur = measure_blur(survey, survey.levels.tolist())
-    levels = survey.levels[[True, *_real_phases(above, blur)]].tolist()
+    levels = survey.levels[[True, *_real_phases(phases.above, blur)]].tolist()
     if len(levels) < len(survey.levels):
-        del above, padding, not_finite
-        above, padding, not_finite = _threshold(scan, survey, np.array(levels))
+        del phases
+        phases = _threshold(scan, survey, np.array(levels))
         blur = measure_blur(survey, levels)
-    shows_air = _shows_air(survey, above, region)
+    streaks = None
+    if len(levels) > 2 and may_be_streaks(
+        ~phases.above[0] - phases.padding, phases.above[0] - phases.above[1]
+    ):
+        streaks = unexplained_streaks(scan, survey, levels[1], phases.above[1])
+        if streaks is not None:
+            levels = levels[1:]
+            phases = phases._replace(above=phases.above[1:])
+    elif len(levels) > 1 and survey.has_darker and not survey.has_pore:
+        streaks = unexplained_streaks(scan, survey, levels[0], phases.above[0])
+    shows_air = len(levels) > 1 and (streaks is not None or not survey.has_darker)
+    shows_air = shows_air and not _lies_in_darkest_phase(region, phases.above[0])
+    phases = phases._replace(streaks=streaks)
+    if not shows_air:
+        phases = phases._replace(above=[~phases.padding, *phases.above])
     grey = GreyLevels(
         offset=survey.offset,
         dark=levels[0] if shows_air else survey.darkest,
@@ -111,7 +128,7 @@ def find_phases(scan: Scan, survey: Survey, region: BitMask | None) -> tuple[Pha
         padding=survey.padding,
         blur=blur,
     )
-    return Phases(above if shows_air else [~padding, *above], padding, not_finite), grey
+    return phases, grey
 
 
 def solid_voxels(above: list[BitMask], levels: GreyLevels) -> BitMask:
@@ -136,22 +153,3 @@ def dense_zone(dense: BitMask, part: BitMask, voids: BitMask) -> BitMask:
     is_small = holes.extents.max(axis=1) <= LARGEST_INCLUSION
     is_defect = is_small | (holes.overlap(voids) > holes.sizes / 2)
     return (zone | holes.mask(is_defect & (holes.contact(zone) > 0))) & part
-
-
-def enclosed_bodies(zones: list[BitMask], body: BitMask, air: BitMask, rim: float) -> np.ndarray:
-    """Return a voxel of each material's body that reaches no surface, the largest first.
-
-    Only the drawing tells such an insert from a huge inclusion, or a core from unfused powder.
-    """
-    sizes, seeds = [np.empty(0, int)], [np.empty((0, 3), int)]
-    if len(zones) > 1:
-        inner = body.eroded(rim + 2) - BitMask.faces(body.shape)
-        for zone in zones:
-            # Eroding removes the blurred skins that are left of a lighter material.
-            bodies = Components((zone - air).eroded(2), diagonal=True)
-            is_enclosed = bodies.overlap(inner) == bodies.sizes
-            is_enclosed &= bodies.extents.max(axis=1) > LARGEST_INCLUSION / 2
-            is_enclosed &= bodies.sizes < body.count() / 2  # More is the part, under a coating.
-            sizes.append(bodies.sizes[is_enclosed])
-            seeds.append(bodies.seeds[is_enclosed])
-    return np.concatenate(seeds)[np.argsort(-np.concatenate(sizes))]

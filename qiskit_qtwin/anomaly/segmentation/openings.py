@@ -26,7 +26,7 @@ _SMALLEST_PIT = 40
 _OPENNESS_OF_AN_EDGE = 0.65
 _PORES_OF_A_POROUS_BLOCK = 100
 _FILLED_BY_A_SLOT = 0.75  # Two bores that cross are flat too, but fill less.
-_WIDEST_SLOT = 12
+_SLOT_WIDTHS = (12, 24, 48)  # In turn, since a wide search merges narrow gaps that lie close.
 _SMALLEST_SLOT = 200
 _VAST = 0.3  # A cavity of this share of the material's volume is more likely designed than not.
 
@@ -76,7 +76,8 @@ def _centres_outside(air: BitMask, padding: BitMask) -> BitMask:
 
 def _judge_narrow(pockets: Pockets, vast: float) -> np.ndarray:
     """Judge the pockets of the small ball that have a way out: cracks, pinholes and cut voids."""
-    has_mouth, is_tube = pockets.has_mouth, pockets.is_tube
+    has_mouth = pockets.has_mouth
+    is_tube = pockets.is_tube
     spans = pockets.components.spans_scan
     through = pockets.entrances >= 2
     is_vast = pockets.volume > vast
@@ -164,7 +165,8 @@ def _find_wide(air: Air, solid: BitMask, smallest: float) -> Air:
     reached = in_slabs(_with_crumbs, reached, air.outside, solid, reach=_NARROW)
     left = Components(air.outside - reached)
     mouth = left.contact(reached)
-    wall, cut = left.contact(solid), left.face_areas.sum(axis=(1, 2))
+    wall = left.contact(solid)
+    cut = left.face_areas.sum(axis=(1, 2))
     is_sheltered = (mouth > 0) & (mouth < _OPENNESS_OF_AN_EDGE * wall) & ~left.spans_scan
     is_sheltered |= left.spans_scan & (mouth + cut < _VENTED * wall) & (left.sizes < vast)
     to_judge = is_sheltered & (left.sizes >= max(_SMALLEST_PIT, smallest))
@@ -196,12 +198,12 @@ def _find_chambers(air: Air, solid: BitMask) -> Air:
     return air
 
 
-def _find_slots(air: Air, solid: BitMask) -> Air:
+def _find_slots(air: Air, solid: BitMask, widest: int) -> Air:
     """Mark the flat gaps between two walls, which may be gaping cracks or a break in the part.
 
     Unlike a ball, this needs no room around the part.
     """
-    between = air.outside & solid.bridged(_WIDEST_SLOT)
+    between = air.outside & solid.bridged(widest)
     gaps = Components(between)
     entrances = gaps.contact(air.outside - between) + gaps.face_areas.sum(axis=(1, 2))
     least, middle, _ = spreads = gaps.principal_spreads().T
@@ -236,5 +238,7 @@ def classify_air(solid: BitMask, padding: BitMask, smallest: float) -> Air:
         none = BitMask.empty(solid.shape)
         return Air(outside=none, voids=none, doubtful=none)
     air = _find_wide(_find_narrow(solid, padding, smallest), solid, smallest)
-    air = _find_slots(_find_chambers(air, solid), solid)
+    air = _find_chambers(air, solid)
+    for widest in _SLOT_WIDTHS:
+        air = _find_slots(air, solid, widest)
     return _find_cut_by_padding(air, solid, padding)

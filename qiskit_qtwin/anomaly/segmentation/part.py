@@ -28,8 +28,8 @@ class Part:
         rim: The rim's width at the part's surface, in voxels.
         uninspected: In each cell of 4³, the voxels that are all rim, or are hidden by NaN.
         excluded_share: The share of the part that is outside the user's region.
-        may_be_air: Whether only the region says that the darkest of several phases is a material.
-        enclosed_bodies: A voxel of each body of one material that another encloses.
+        air_share: The share of the scan that is air outside the part.
+        doubts: A sentence for each thing that may be a gross defect, or may be designed.
     """
 
     levels: GreyLevels
@@ -43,8 +43,8 @@ class Part:
     rim: float
     uninspected: np.ndarray
     excluded_share: float
-    may_be_air: bool
-    enclosed_bodies: np.ndarray
+    air_share: float
+    doubts: list[str]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,7 +59,9 @@ class Part:
     @property
     def grey_window(self) -> tuple[float, float]:
         """Grey values to draw as black and as white, so that pores and inclusions both show."""
-        offset, dark, (*_, bright) = self.levels[:3]
+        offset = self.levels.offset
+        dark = self.levels.dark
+        bright = self.levels.materials[-1]
         margin = max(0.3 * (bright - dark), 8 * self.materials[-1].unit)
         return offset + dark, offset + bright + margin
 
@@ -72,7 +74,7 @@ class Part:
         return Crop(
             levels=self.levels,
             materials=[
-                Material(zone.cropped(box), shading[cells].copy(), unit)
+                Material(zone=zone.cropped(box), shading=shading[cells].copy(), unit=unit)
                 for zone, shading, unit in self.materials
             ],
             first=first - low * CELL,
@@ -93,5 +95,6 @@ class Part:
             The grey value less that of sound material, in units of that material's noise and 0
             where nothing is inspected; and whether each voxel is inspected.
         """
-        crop, inspected = self.crop(box), self.inspected[box]
+        crop = self.crop(box)
+        inspected = self.inspected[box]
         return crop.in_noise_units(crop.residual(crop.filled(voxels)), inspected), inspected

@@ -95,7 +95,9 @@ def subtract_shading(
             for x in range(width):
                 plane[y, x] = row[lows[2, x]] + shares[2, x] * (row[highs[2, x]] - row[lows[2, x]])
         for y in range(height):
-            before, after, share = plane[lows[1, y]], plane[highs[1, y]], shares[1, y]
+            before = plane[lows[1, y]]
+            after = plane[highs[1, y]]
+            share = shares[1, y]
             for x in range(width):
                 level = before[x] + share * (after[x] - before[x])
                 result[z, y, x] = grey[z, y, x] - level if chosen[z, y, x] else result[z, y, x]

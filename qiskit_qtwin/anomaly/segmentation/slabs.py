@@ -39,7 +39,8 @@ def read_slabs(scan: Scan, margin: int = 0) -> Iterator[tuple[Box, np.ndarray]]:
     for box in slabs_of(scan.shape):
         start, stop = max(box[0].start - margin, 0), min(box[0].stop + margin, depth)
         if stop > last:
-            first, last = start, max(stop, min(start + _READ_VOXELS // (height * width), depth))
+            first = start
+            last = max(stop, min(start + _READ_VOXELS // (height * width), depth))
             held = np.asarray(scan[slice(first, last), *box[1:]])
         yield box, held[start - first : stop - first]
 

@@ -1,15 +1,20 @@
 """Segmenting a scan, step by step."""
 
+import math
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
 from ..model.grey import GreyScale
+from .air_check import BESIDE_PART, find_spot
 from .bitmask import BitMask
 from .components import Components
 from .crop import GreyLevels, Material
-from .materials import Phases, dense_zone, enclosed_bodies, find_phases, solid_voxels
+from .doubts import SMALLEST_BODY, other_densities, place, separate_bodies
+from .lost_slices import WithLostSlices, find_lost_slices
+from .materials import Phases, dense_zone, find_phases, solid_voxels
 from .openings import Air, classify_air
 from .part import Part
 from .shading import CELL, add_cell_sums, fit_shading
@@ -18,6 +23,7 @@ from .survey import Survey, survey_scan
 
 # As a share of the contrast with air. In a scan without noise, less than this is not a defect.
 _LOWEST_UNIT = 0.01
+_LOWEST_AIR_NOISE = 0.002  # Likewise; the air may be a material far lighter than the part.
 # At a contrast under this many times the noise, ever larger specks cross the threshold by chance.
 _CLEAR_CONTRAST = 14
 _SMALLEST_VOID = 8
@@ -90,7 +96,8 @@ def _fit_materials(
     del voxels
     materials = []
     for zone, level in zip(zones, levels.materials, strict=True):
-        counts, total = (zone & sound).cell_counts(), sums.pop(0)
+        counts = (zone & sound).cell_counts()
+        total = sums.pop(0)
         shading = fit_shading(total, counts) if counts.any() else total + np.float32(level)
         lowest = _LOWEST_UNIT * (level - levels.dark or np.ptp(survey.means) or 1)
         unit = max(_noise_unit(survey, zone & sound, shading), float(lowest))
@@ -106,8 +113,26 @@ def _too_thin(body: BitMask, whole: BitMask, inspected: BitMask, rim: float) -> 
     return thin.mask(off_the_faces >= _SMALLEST_UNINSPECTED)
 
 
+def _doubts_about_air(
+    scan: Scan, survey: Survey, levels: GreyLevels, air: BitMask, streaks: BitMask | None
+) -> Iterator[str]:
+    """Yield a doubt if what was taken for air may be a light material with defects."""
+    if not levels.shows_air:
+        if len(levels.materials) > 1 and not survey.has_darker and streaks is None:
+            yield "The region lies in the scan's darkest phase, which may be air. Is it inverted?"
+        return
+    advice = "If it is a light material, inspect it with a region; if not, leave it out of one."
+    if streaks is not None and (streaks := streaks & air).any():
+        first = streaks.positions(every=streaks.count())[0]
+        yield f"What was taken for air has a dark streak or crack from {place(first)}. {advice}"
+        return
+    floor = _LOWEST_AIR_NOISE * (levels.materials[0] - levels.dark)
+    if (spot := find_spot(scan, survey, air, floor)) is not None:
+        yield f"What was taken for air has a spot like a defect at {place(spot)}. {advice}"
+
+
 def segment_part(scan: Scan, region: Scan | None = None) -> Part:
-    """Find the part in a scan of any size, which is read three or four times, in slabs.
+    """Find the part in a scan of any size, which is read four or five times, in slabs.
 
     Args:
         scan: The voxels. Those that are NaN, infinite or padding count as not reconstructed.
@@ -120,15 +145,25 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     shape = tuple(scan.shape)
     chosen = None if region is None else _read_region(region, shape)
     survey = survey_scan(scan)
+    if (lost := find_lost_slices(scan, survey.constant_slices)).any():
+        scan = WithLostSlices(scan, lost)
+        survey = survey_scan(scan)
     phases, levels = find_phases(scan, survey, chosen)
     (outside, voids, doubtful), hidden = _find_air(phases, levels, survey.noise)
-    whole, denser = ~outside, phases.above[1:]
-    del phases, outside  # Each mask of a large scan takes much memory.
+    whole = ~outside
+    denser = phases.above[1:]
+    air_share = (outside - phases.padding).count() / math.prod(shape)
+    bodies = Components(whole, diagonal=True)
+    air = ~(bodies.mask(bodies.sizes >= SMALLEST_BODY) | phases.padding).dilated(BESIDE_PART)
+    air = air if chosen is None else air & chosen
+    doubts = list(_doubts_about_air(scan, survey, levels, air, phases.streaks))
+    del phases, outside, air  # Each mask of a large scan takes much memory.
     body = whole if chosen is None else whole & chosen
     if not body.any():
         raise ValueError("The region holds none of the part. Is it the mask of another scan?")
 
-    lightest, rim = levels.materials[0], _NARROWEST_RIM
+    lightest = levels.materials[0]
+    rim = _NARROWEST_RIM
     if levels.shows_air:
         rim = _rim_width(lightest - levels.dark, lightest, levels, survey.noise)
     inspected = (whole - doubtful - hidden).eroded(rim)
@@ -138,6 +173,8 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         width = _rim_width(level - lighter, lighter, levels, survey.noise) + 0.5
         inspected -= zone.dilated(width) - zone.eroded(width)
         zones[-1:] = zones[-1] - zone, zone
+    doubts += separate_bodies(bodies, body, zones)
+    del bodies
 
     # Air just beyond a face of the scan darkens the voxels on that face.
     shows_surface = levels.shows_air and (~whole).any()
@@ -179,6 +216,6 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
         rim=rim,
         uninspected=uninspected,
         excluded_share=1 - body.count() / whole.count(),
-        may_be_air=len(levels.materials) > 1 and not (levels.shows_air or survey.has_darker),
-        enclosed_bodies=enclosed_bodies(zones, body, voids | doubtful, rim),
+        air_share=air_share,
+        doubts=[*doubts, *other_densities(zones, body, voids | doubtful, rim)],
     )

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage, signal, special
 
 from ...linalg.jit import kernel
+from .lost_slices import are_constant
 from .slabs import Scan, as_grey, read_slabs
 
 _VOXELS_TO_A_CUBE = 40
@@ -30,11 +31,13 @@ class Survey(NamedTuple):
     Attributes:
         offset: A grey value of the scan.
         levels: The level of each phase, darkest first. A phase is air or a material.
-        has_darker: Whether spots are far darker than the first phase, which then is no air.
+        has_darker: Whether anything is far darker than the first phase.
+        has_pore: Whether one of those spots is small and ends all round, as no streak does.
         darkest: The lowest mean of a cube.
         noise: The standard deviation of a cube's mean within a phase.
         voxel_noise: That of one voxel.
         padding: The value that stands for voxels which were not reconstructed, or NaN.
+        constant_slices: Whether each slice holds one value.
         centres: The sampled cubes' centres, shape (cubes, 3).
         means: Their means.
         slopes: The size of their grey gradients, per voxel.
@@ -43,17 +46,19 @@ class Survey(NamedTuple):
     offset: float
     levels: np.ndarray
     has_darker: bool
+    has_pore: bool
     darkest: float
     noise: float
     voxel_noise: float
     padding: float
+    constant_slices: np.ndarray
     centres: np.ndarray
     means: np.ndarray
     slopes: np.ndarray
 
 
 @kernel
-def _cube_means(grey: np.ndarray, fill: float) -> np.ndarray:
+def cube_means(grey: np.ndarray, fill: float) -> np.ndarray:
     """Return the mean of every cube, or infinity for one that holds the value ``fill``."""
     depth, height, width = grey.shape
     means = np.empty((depth // 3, height // 3, width // 3), np.float32)
@@ -77,7 +82,8 @@ def _describe_cubes(grey: np.ndarray, centres: np.ndarray, fill: float) -> np.nd
         z, y, x = centres[index, 0], centres[index, 1], centres[index, 2]
         middle = np.float64(grey[z, y, x])
         total = squares = along_z = along_y = along_x = 0.0
-        lowest, has_fill = np.inf, False
+        lowest = np.inf
+        has_fill = False
         for dz in range(-1, 2):
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
@@ -112,20 +118,24 @@ def _offset_and_fill(scan: Scan) -> tuple[float, float]:
     return offset, float(as_grey(values[[counts.argmax()]], offset)[0])
 
 
-def _sample(scan: Scan, offset: float, fill: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return cubes from random places, and the whole scan's darkest as rows of z, y, x, mean."""
+def _sample(scan: Scan, offset: float, fill: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return random cubes, the darkest as rows of z, y, x, mean, and which slices are constant."""
     inner = np.subtract(scan.shape, 2)
     count = np.clip(inner.prod() // _VOXELS_TO_A_CUBE, _FEWEST_SAMPLED, _MOST_CUBES)
     places = np.sort(np.random.default_rng(0).integers(inner.prod(), size=count))
     centres = np.c_[np.unravel_index(places, inner)] + 1
-    cubes, darkest = [], np.empty((0, 4))
+    cubes = []
+    darkest = np.empty((0, 4))
+    constant = np.zeros(scan.shape[0], bool)
     for (slices, _, _), voxels in read_slabs(scan, margin=1):
-        grey, first = as_grey(voxels, offset), max(slices.start - 1, 0)
+        grey = as_grey(voxels, offset)
+        first = max(slices.start - 1, 0)
+        constant[first : first + len(grey)] = are_constant(grey)
         own = slice(*np.searchsorted(centres[:, 0], (slices.start, slices.stop)))
         described = _describe_cubes(grey, centres[own] - (first, 0, 0), fill)
         described[:, _Z] += first
         cubes.append(described[np.isfinite(described[:, _MEAN])])
-        means = _cube_means(grey[slices.start - first : slices.stop - first], fill)
+        means = cube_means(grey[slices.start - first : slices.stop - first], fill)
         if not means.size:
             continue
         means[~np.isfinite(means)] = np.inf
@@ -133,7 +143,7 @@ def _sample(scan: Scan, offset: float, fill: float) -> tuple[np.ndarray, np.ndar
         where = np.unravel_index(lowest[:_DARKEST_KEPT], means.shape)
         darkest = np.r_[darkest, np.c_[3 * np.c_[where] + (slices.start + 1, 1, 1), means[where]]]
         darkest = darkest[np.argsort(darkest[:, _MEAN])[:_DARKEST_KEPT]]
-    return np.concatenate(cubes), darkest[np.isfinite(darkest[:, _MEAN])]
+    return np.concatenate(cubes), darkest[np.isfinite(darkest[:, _MEAN])], constant
 
 
 def _is_lone_spot(scan: Scan, centre: np.ndarray, level: float, noise: float) -> bool:
@@ -162,7 +172,8 @@ def _phase_levels(cubes: np.ndarray) -> tuple[np.ndarray, float]:
     flat_slope, noise = _noise(cubes)
     low, high = np.quantile(cubes[:, _MEAN], [0.001, 0.999])
     # Without noise, the slopes measured above are those of surfaces.
-    flat_slope, noise = min(flat_slope, 0.2 * (high - low)), min(noise, 0.12 * (high - low))
+    flat_slope = min(flat_slope, 0.2 * (high - low))
+    noise = min(noise, 0.12 * (high - low))
     # The material may be noisier than the air.
     flat = cubes[cubes[:, _SLOPE] <= max(flat_slope, 0.04 * (high - low))]
     means = flat[:, _MEAN]
@@ -231,7 +242,7 @@ def survey_scan(scan: Scan) -> Survey:
     if min(scan.shape) < 3:
         raise ValueError(f"A scan must be 3 voxels or more along each axis, got {scan.shape}.")
     offset, fill = _offset_and_fill(scan)
-    cubes, darkest = _sample(scan, offset, fill)
+    cubes, darkest, constant_slices = _sample(scan, offset, fill)
     if not len(cubes):
         raise ValueError("The scan holds NaN or infinite voxels throughout.")
     if not cubes[:, _SPREAD].any() and np.ptp(np.r_[cubes[:, _MEAN], darkest[:, _MEAN]]) == 0:
@@ -249,17 +260,17 @@ def survey_scan(scan: Scan) -> Survey:
     # A pore in a light material beside a dense one may be no deeper than a streak.
     spots = darkest[levels[0] - darkest[:, _MEAN] > 5 * scatter, :_MEAN] if step else ()
     floor = max(scatter, 0.002 * step)
-    has_darker = has_darker or any(
-        _is_lone_spot(scan, spot, offset + levels[0], floor) for spot in spots
-    )
+    has_pore = any(_is_lone_spot(scan, spot, offset + levels[0], floor) for spot in spots)
     return Survey(
         offset=offset,
         levels=levels,
-        has_darker=bool(has_darker),
+        has_darker=bool(has_darker or has_pore),
+        has_pore=has_pore,
         darkest=lowest,
         noise=min(scatter, 2.5 * noise),
         voxel_noise=float(np.median(cubes[:, _SPREAD])),
         padding=fill if padded else np.nan,
+        constant_slices=constant_slices,
         centres=cubes[:, :_MEAN].astype(np.int64),
         means=cubes[:, _MEAN].copy(),
         slopes=cubes[:, _SLOPE].copy(),

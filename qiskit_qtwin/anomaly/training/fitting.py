@@ -22,22 +22,26 @@ from ..model.networks import (
     build_network,
     compress,
 )
-from .crops import CROP
 from .examples import Batch, Examples
+from .subvolumes import CROP
 
 METHODS: dict[str, tuple[str, dict[str, float]]] = {
     "point": ("point", {}),
-    "bayesian": ("mean_field", {"initial_std": 0.005}),
+    "bayesian": ("mean_field", {"initial_std": 0.005}),  # Narrow, to start at the mode.
     "dropout": ("dropout", {"rate": 0.05}),
     "ensemble": ("ensemble", {"size": 3}),
 }
-_CROPS = 3
-_CROPS_FOR_NORMS = 12
+"""For each of the detector's methods, the name and options that ``nn.bayesian`` takes."""
+# Where no source is given, a value was chosen by hand on simulated and training scans.
+_CROPS = 3  # In a minibatch, which then holds about 100,000 voxels.
+_CROPS_FOR_NORMS = 12  # On which each channel's first scale and shift are measured.
+_SOAP_REFRESH = 20  # Steps between updates of the optimiser's eigenvectors.
 # The share of the steps that train the whole posterior, after the others have found its mode.
 _POSTERIOR_SHARE = 0.08
-_POLISHING_RATE = 1e-4
-_WIDTH_RATE = 1e-2
-_CELL = 8
+_POLISHING_RATE = 1e-4  # Adam's rate then for the weights, which must not leave the mode.
+_WIDTH_RATE = 1e-2  # And for the logarithms of their widths, which have far to go.
+_CELL = 8  # Half a block, so that a crop has 64 highest voxels to train.
+# The weights of two terms of the loss, beside 1 for the voxels' cross-entropy.
 _REBUILDING_WEIGHT = 0.3
 _CELL_WEIGHT = 0.5
 # Defects are far rarer in a part than in the crops, so a miss weighs less than a false call.
@@ -73,7 +77,7 @@ def detection_loss(logits: Tensor, batch: Batch) -> Tensor:
 
 def _batch_loss(network: nn.Module, examples: Examples) -> Tensor:
     """The network must remove the made-up defects, and mark both them and the masked ones."""
-    batch = Batch._make(field.to(device_of(network)) for field in examples.batch(_CROPS))
+    batch = examples.batch(_CROPS).to(device_of(network))
     scans = compress(batch.deviation)
     residual, logits = network(scans).split(1, dim=1)
     error = scans - residual - compress(batch.original)
@@ -86,7 +90,7 @@ def _find_mode(
 ) -> None:
     """Train the filters as matrices with SOAP, which needs far fewer steps than Adam on angles."""
     with as_matrices(network):
-        optimizer = Soap(network.parameters(), rate, refresh=20)
+        optimizer = Soap(network.parameters(), rate, refresh=_SOAP_REFRESH)
         train(network, optimizer, partial(_batch_loss, network, examples), steps, progress=progress)
 
 

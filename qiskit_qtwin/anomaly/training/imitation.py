@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from .crops import Piece
-from .stamps import Stamp, ellipsoid_distance
+from ...datasets.shapes import ellipsoid_distance
+from .stamps import Stamp
+from .subvolumes import Subvolume
 
-_MOST_KNOWN = 300  # Of each piece.
-_FEWEST_VOXELS = 8
-_LEAST_RADIUS = 0.6
-_LARGEST_RADIUS = 10
+_MOST_KNOWN = 300  # Of each subvolume.
+_FEWEST_VOXELS = 8  # Fewer give no usable axes.
+_LEAST_RADIUS = 0.6  # In voxels: that of a sheet one voxel thick.
+_LARGEST_RADIUS = 10  # A larger defect would fill most of a crop.
+_SURROUNDINGS = 5  # How far around a defect, in voxels, its sound level is measured.
 _NUM_IMITATIONS = 600
+_IMITATIONS_OF_ONE = 20
+_SIZE_JITTER = (0.9, 1.1)
 # Where the grey profile is measured, in radii from a defect's centre.
 _DISTANCES = np.linspace(0, 2.4, 13)
 
@@ -27,21 +31,23 @@ class _Known(NamedTuple):
     deviations: np.ndarray
 
 
-def _known_defects(piece: Piece) -> Iterator[_Known]:
-    labels, _ = ndimage.label(piece.mask & piece.trained, np.ones((3, 3, 3)))
+def _known_defects(subvolume: Subvolume) -> Iterator[_Known]:
+    labels, _ = ndimage.label(subvolume.mask & subvolume.trained, np.ones((3, 3, 3)))
     for index, box in enumerate(ndimage.find_objects(labels)[:_MOST_KNOWN], start=1):
         if max(labels[box].shape) > 2 * _LARGEST_RADIUS:
             continue
-        around = tuple(slice(max(side.start - 5, 0), side.stop + 5) for side in box)
+        around = tuple(
+            slice(max(side.start - _SURROUNDINGS, 0), side.stop + _SURROUNDINGS) for side in box
+        )
         own = labels[around] == index
-        sound = piece.inspected[around] & ~piece.mask[around]
+        sound = subvolume.inspected[around] & ~subvolume.mask[around]
         if own.sum() < _FEWEST_VOXELS or not sound.any():
             continue
         voxels = np.argwhere(own)
         variances, axes = np.linalg.eigh(np.cov(voxels.T))
         # A solid ellipsoid's variance along an axis is a fifth of the squared radius.
         radii = np.sqrt(5 * variances.clip(0)).clip(_LEAST_RADIUS)
-        deviation = piece.deviation[around] - np.median(piece.deviation[around][sound])
+        deviation = subvolume.deviation[around] - np.median(subvolume.deviation[around][sound])
         local = (np.argwhere(own | sound) - voxels.mean(axis=0)) @ axes / radii
         yield _Known(
             radii=radii,
@@ -64,15 +70,17 @@ def _mean_profile(known: list[_Known]) -> np.ndarray:
     return np.maximum.accumulate(means[::-1])[::-1]
 
 
-def imitations(pieces: list[Piece], rng: np.random.Generator) -> list[tuple[Stamp, float]]:
+def imitations(subvolumes: list[Subvolume], rng: np.random.Generator) -> list[tuple[Stamp, float]]:
     """Return stamps like the small masked defects but turned at random, each with its contrast."""
-    known = [defect for piece in pieces for defect in _known_defects(piece)]
+    known = [defect for subvolume in subvolumes for defect in _known_defects(subvolume)]
     profile = _mean_profile(known)
     if not profile[np.searchsorted(_DISTANCES, 1) - 1] > 0:
         return []
     made_up = []
-    for index in rng.integers(len(known), size=min(_NUM_IMITATIONS, 20 * len(known))):
-        radii = known[index].radii * rng.uniform(0.9, 1.1, 3)
+    for index in rng.integers(
+        len(known), size=min(_NUM_IMITATIONS, _IMITATIONS_OF_ONE * len(known))
+    ):
+        radii = known[index].radii * rng.uniform(*_SIZE_JITTER, size=3)
         distance = ellipsoid_distance(radii, int(2 * radii.max()) + 1, rng)
         stamp = Stamp.of(distance <= 1, np.interp(distance, _DISTANCES, profile))
         made_up.append((stamp, known[index].contrast))

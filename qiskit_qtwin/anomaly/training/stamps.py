@@ -5,13 +5,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
-from ...datasets.parts import log_uniform
+from ...datasets.shapes import ellipsoid_distance, filled, log_uniform
 
 _NUM_SMALL = 1000
 _NUM_LARGE = 40
-_FAINTEST_PROFILE = 0.02
+_FAINTEST_PROFILE = 0.02  # A stamp's box ends where its profile falls below this share.
+# These mixes and sizes were chosen to span what the network can see.
+_SMALL_KINDS = {"pore": 0.55, "crack": 0.4, "wormhole": 0.05}
+_SOFT_SHARE = 0.25  # Of small defects, which fade like a lack of fusion.
+_BLUR = (0.4, 1.2)  # In voxels; about the range of the simulated scanners.
 
 
 class Stamp(NamedTuple):
@@ -44,24 +47,13 @@ class Stamp(NamedTuple):
         )
 
 
-def ellipsoid_distance(radii: np.ndarray, half_side: int, rng: np.random.Generator) -> np.ndarray:
-    """Return a cube of distances from its middle, which are 1 on an ellipsoid turned at random."""
-    centre = half_side + rng.uniform(-0.5, 0.5, (3, 1, 1, 1))
-    offsets = np.indices((2 * half_side + 1,) * 3, np.float32) - centre.astype(np.float32)
-    # Printed parts crack between their layers, so some defects lie square to the grid.
-    turn = Rotation.random(rng=rng) if rng.random() < 0.9 else Rotation.identity()
-    local = np.tensordot((turn.as_matrix() / radii[:, None]).astype(np.float32), offsets, 1)
-    distance = np.sqrt(np.square(local).sum(axis=0))
-    return distance / max(distance.min(), 1)  # However thin, it holds a voxel.
-
-
 def _ellipsoid(radii: np.ndarray, soft: bool, rng: np.random.Generator) -> Stamp:
     """A ``soft`` one fades like a Gaussian; the others have a sharp wall, blurred by a scanner."""
     distance = ellipsoid_distance(radii, int(2.2 * radii.max() if soft else radii.max() + 3), rng)
     if soft:
         return Stamp.of(distance <= 1, np.exp2(-np.square(distance)))
-    filled = (0.5 + (1 - distance) * radii.min()).clip(0, 1)
-    return Stamp.of(distance <= 1, ndimage.gaussian_filter(filled, rng.uniform(0.4, 1.2)))
+    share = filled((distance - 1) * radii.min())
+    return Stamp.of(distance <= 1, ndimage.gaussian_filter(share, rng.uniform(*_BLUR)))
 
 
 @cache
@@ -69,14 +61,14 @@ def small_stamps() -> list[Stamp]:
     """Return pores, short cracks and wormholes, from 2 to 16 voxels long."""
     rng = np.random.default_rng(0)
     stamps = []
-    for kind in rng.random(_NUM_SMALL):
-        if kind < 0.55:
+    for kind in rng.choice(list(_SMALL_KINDS), _NUM_SMALL, p=list(_SMALL_KINDS.values())):
+        if kind == "pore":
             radii = log_uniform(1.1, 4, rng) * np.exp(rng.normal(0, 0.15, 3))
-        elif kind < 0.95:
+        elif kind == "crack":
             radii = rng.uniform([0.6, 2.5, 3], [1.4, 6, 8])
         else:
             radii = rng.uniform([1, 1, 4], [2, 2, 8])
-        stamps.append(_ellipsoid(radii, rng.random() < 0.25, rng))
+        stamps.append(_ellipsoid(radii, soft=rng.random() < _SOFT_SHARE, rng=rng))
     return stamps
 
 
@@ -90,5 +82,5 @@ def large_stamps() -> list[Stamp]:
             radii = log_uniform(4, 16, rng) * rng.uniform(0.8, 1.1, 3)
         else:
             radii = rng.uniform([0.6, 8, 14], [2, 20, 22])
-        stamps.append(_ellipsoid(radii, False, rng))
+        stamps.append(_ellipsoid(radii, soft=False, rng=rng))
     return stamps

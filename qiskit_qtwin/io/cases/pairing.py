@@ -25,17 +25,25 @@ class Rows:
         ids: The columns of labels that can pair rows, best first.
         damaged: For each row, whether its line is torn; it then has no values and no id.
         units: Those of the ids that state one, as times may.
+        gaps: Names each line of only separators, which is no row, by the number of rows above it.
     """
 
     source: str
     ids: dict[str, pd.Index]
     damaged: np.ndarray
     units: dict[str, str] = field(default_factory=dict)
+    gaps: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tables: Sequence[Table]) -> Self:
         """Return the rows of tables that are stacked in this order."""
         first, *others = ({name_key(n): ids for n, ids in t.ids().items()} for t in tables)
+        gaps: dict[int, str] = {}
+        rows_above = 0
+        for table in tables:
+            for gap, line in zip(table.gaps.tolist(), table.empty_lines, strict=True):
+                gaps.setdefault(rows_above + gap, f"{table.source}, line {line}")
+            rows_above += len(table.values)
         return cls(
             tables[0].source + (f" (with {len(others)} more)" if others else ""),
             {
@@ -45,6 +53,7 @@ class Rows:
             },
             np.concatenate([table.damaged for table in tables]),
             {name_key(column.name): column.unit for column in tables[0].label_columns},
+            gaps,
         )
 
     def __len__(self) -> int:
@@ -58,6 +67,18 @@ class Pairs:
     sensor_rows: np.ndarray
     field_rows: np.ndarray
     notes: tuple[str, ...] = ()
+
+
+def _check_gaps(sensors: Rows, fields: Rows) -> None:
+    """Refuse lines of only separators that may be cases with no values, if that shifts the rest."""
+    if sensors.gaps and fields.gaps and sensors.gaps.keys() != fields.gaps.keys():
+        gap = min(sensors.gaps.keys() ^ fields.gaps.keys())
+        if gap < len(sensors):
+            raise ValueError(
+                f"{sensors.source} and {fields.source} have empty rows at different places, as at "
+                f"{(sensors.gaps | fields.gaps)[gap]}, so their rows cannot be paired in order. "
+                "Delete each case that has no values from both, or give both a column of case ids."
+            )
 
 
 def _by_position(sensors: Rows, fields: Rows, differing: Sequence[str]) -> Pairs:
@@ -186,7 +207,7 @@ def pair_rows(sensors: Rows, fields: Rows) -> Pairs:
             # Counts may start from 0 or from 1.
             is_count = kind_of_id(name) == "counter" and _is_numeric(ours) and _is_numeric(theirs)
             differing += [name] * bool(is_count and abs(ours.min() - theirs.min()) > 1)
-            break
+            return _by_position(sensors, fields, differing)
         if not ours.isin(theirs).any():
             # Other spellings or another clock prove nothing.
             in_order = len(sensors) == len(fields) and not keys
@@ -206,4 +227,6 @@ def pair_rows(sensors: Rows, fields: Rows) -> Pairs:
             f"{sensors.source} and {fields.source} list different cases, or in different orders, "
             f"and {keys[0][0]!r} repeats, so it cannot pair them. Give each row an id of its own."
         )
+    if len(sensors) == len(fields):
+        _check_gaps(sensors, fields)
     return _by_position(sensors, fields, differing)

@@ -65,22 +65,16 @@ def numpy_blocks(path: Path, most_values: int) -> Iterator[Table]:
     Raises:
         ValueError: If it is damaged, or holds anything but real numbers.
     """
-    try:
-        with ExitStack() as stack:
-            file: IO[bytes] = stack.enter_context(path.open("rb"))
-            if file.read(2) == b"PK":
-                archive = stack.enter_context(zipfile.ZipFile(file))
-                if len(names := archive.namelist()) != 1:
-                    raise ValueError(f"expected one array, got {listing(names) or 'none'}")
-                file = stack.enter_context(archive.open(names[0]))
-            file.seek(0)
-            for values in _npy_blocks(file, most_values):
-                yield Table(str(path), values)
-    except (MemoryError, PermissionError):
-        raise
-    except Exception as error:  # NumPy passes on whatever zipfile, zlib and its own parser raise.
-        reason = str(error).split(". ")[0]
-        raise ValueError(f"{path} is not a readable NumPy array ({reason}).") from error
+    with reading(path, "a NumPy array"), ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        if file.read(2) == b"PK":
+            archive = stack.enter_context(zipfile.ZipFile(file))
+            if len(names := archive.namelist()) != 1:
+                raise ValueError(f"expected one array, got {listing(names) or 'none'}")
+            file = stack.enter_context(archive.open(names[0]))
+        file.seek(0)
+        for values in _npy_blocks(file, most_values):
+            yield Table(str(path), values)
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -68,7 +68,8 @@ def _without_fault_codes(blocks: Iterator[Table], codes: Sequence[float]) -> Ite
 def _blocks(
     name: str, codes: Sequence[float], most_values: int, text_columns: Sequence[str] = ()
 ) -> Iterator[Table]:
-    path, part = Path(name), None
+    path = Path(name)
+    part = None
     if not path.exists() and "::" in name:
         file_name, _, part = name.rpartition("::")
         path = Path(file_name)
@@ -121,7 +122,7 @@ def read_table(
     fault_codes: Sequence[float] = (),
     text_columns: Sequence[str] = (),
 ) -> Table:
-    """Read a table whose rows are cases.
+    r"""Read a table whose rows are cases or readings.
 
     Args:
         path: Delimited text, also from TOA5, catman, LabVIEW and HOBO loggers; such text in a
@@ -136,6 +137,12 @@ def read_table(
 
     Raises:
         ValueError: If the file is no table of numbers, is ambiguous, or has over 2²⁹ values.
+
+    Examples:
+        >>> _ = Path("tilts.csv").write_text("time;S1 [mrad];S2 [mrad]\n0;1,5;2,5\n1;1,6;2,4\n")
+        >>> table = read_table("tilts.csv")
+        >>> table.values.tolist(), list(table.labels)
+        ([[1.5, 2.5], [1.6, 2.4]], ['time'])
     """
     blocks = _blocks(str(path), fault_codes, MAX_VALUES // 8, text_columns)
     return stack_rows(_checked(blocks, str(path), MAX_VALUES))

@@ -46,4 +46,5 @@ def stack_rows(blocks: Iterable[Table]) -> Table:
         units=tables[-1].units,
         notes=notes,
         torn=torn,
+        empty_lines=[line for table in tables for line in table.empty_lines],
     )

@@ -41,6 +41,7 @@ class Table:
         units: By column name, where the file states them.
         notes: A sentence on each line, sheet or column that was set aside.
         torn: For each row whose line is damaged, the message that says so. Its values are NaN.
+        empty_lines: The lines that hold only separators, and so are no rows.
         positions: Where each column is among all the file's, from 0; by default, in order.
         label_columns: The same for the labels, with their units.
         fault_codes: Those that were read as missing, besides the ones that count everywhere.
@@ -58,6 +59,7 @@ class Table:
     positions: list[int] | None = None
     label_columns: list[Column] = field(default_factory=list)
     fault_codes: tuple[float, ...] = ()
+    empty_lines: list[int] = field(default_factory=list)
 
     @property
     def damaged(self) -> np.ndarray:
@@ -65,6 +67,11 @@ class Table:
         damaged = np.zeros(len(self.values), bool)
         damaged[list(self.torn)] = True
         return damaged
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """For each of ``empty_lines``, how many rows lie above it."""
+        return np.searchsorted([] if self.lines is None else self.lines, self.empty_lines)
 
     def ids(self) -> dict[str, pd.Index]:
         """Return the labels that can pair rows: cases first, then times, then counters.
@@ -196,6 +203,13 @@ class Table:
         )
         values = np.full((len(self.values), len(measured)), np.nan)
         values[:, list(shared)] = ours.values
+        faults = {list(shared)[index]: fault for index, fault in ours.faults.items()}
+        if not shared and self.lines is not None and len(self.lines):
+            faults = dict.fromkeys(
+                found,
+                f"{self.source}, line {self.lines[0]}: the header above it has none of the first "
+                f"header's names, but {listing(self.names or [])}.",
+            )
         blank = [""] * len(values)
         texts = [
             pa.array(self.labels.get(label.name, blank), pa.large_string()) for label in labels
@@ -206,7 +220,7 @@ class Table:
             values=values,
             names=self.names and table.names,
             labels=table.labels,
-            faults={list(shared)[index]: fault for index, fault in ours.faults.items()},
+            faults=faults,
             units=ours.units | table.units,
             positions=table.positions,
             label_columns=table.label_columns,
@@ -290,7 +304,8 @@ class Table:
 
     def _converted(self, names: list[str], units: Mapping[str, str]) -> Self:
         """Return the columns under these names, and in the units given for them."""
-        values, stated = self.values, {}
+        values = self.values
+        stated = {}
         for index, (own, name) in enumerate(zip(self.names or (), names, strict=True)):
             if not (unit := self.units.get(own)):
                 continue

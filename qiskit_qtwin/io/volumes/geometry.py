@@ -10,16 +10,23 @@ _UNROTATED = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 @dataclass(frozen=True)
 class Geometry:
-    """Where the voxels are; each tuple and each vector is in the arrays' order z, y, x.
+    """The size and position of a scan's voxels. Each tuple and vector is in the order z, y, x.
 
     Voxel ``index`` is at ``origin + index @ steps``. Space is DICOM's: x runs to the left, y to
     the back and z upwards.
 
-    Attributes:
+    Args:
         spacing: The size of a voxel in millimetres, or None if the file does not say.
         origin: The position of the centre of voxel 0, in millimetres if there is a ``spacing``.
         axes: The unit vector of each array axis. In a sheared scan they are not at right angles.
         oriented: Whether the file places its voxels in space, as NRRD does and TIFF does not.
+
+    Raises:
+        ValueError: If ``spacing`` is not three positive numbers.
+
+    Examples:
+        >>> round(Geometry(spacing=(0.2, 0.1, 0.1)).voxel_volume, 6)
+        0.002
     """
 
     spacing: tuple[float, ...] | None = None

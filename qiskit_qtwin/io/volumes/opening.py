@@ -76,6 +76,13 @@ def open_volume(
     Raises:
         FileNotFoundError: If the file, or one that its header names, is not there.
         ValueError: If it is damaged, lacks a slice, is unsupported, or is no 3D grey volume.
+
+    Examples:
+        >>> import numpy as np
+        >>> np.save("part.npy", np.zeros((4, 6, 8), np.uint16))
+        >>> scan = open_volume("part.npy", spacing=(0.1, 0.05, 0.05))
+        >>> scan[1:3].shape, scan.geometry.spacing
+        ((2, 6, 8), (0.1, 0.05, 0.05))
     """
     given, _, name = str(path).partition("::")
     request = Request(Path(given), name or None, labels)

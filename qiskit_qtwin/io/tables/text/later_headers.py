@@ -1,12 +1,15 @@
 """Headers in the midst of a file, as a logger writes when it restarts with another program."""
 
+import re
 from dataclasses import replace
 
 from ...units import is_common_unit
 from ..cells import is_comment, is_word
-from ..columns import Column, NameIndex, distinct_titles, is_label_name, named_column
+from ..columns import Column, NameIndex, distinct_titles, is_label_name, named_column, split_unit
 from .layout import TextLayout
 from .loggers import LABVIEW_UNITS
+
+_CODED_NAME = re.compile(r"\S*[\d_]\S*")  # Such as S1 or tilt_a, which is no word of a note.
 
 
 def has_our_names(row: list[str], layout: TextLayout) -> bool:
@@ -21,6 +24,26 @@ def has_our_names(row: list[str], layout: TextLayout) -> bool:
     starts_alike = row[:1] == (layout.header.names or [])[:1] and is_label_name(row[0])
     is_header = (has_half and not is_note) or (starts_alike and len(row) >= layout.width)
     return is_header and is_full and all(map(is_word, others))
+
+
+def has_only_new_names(row: list[str], layout: TextLayout) -> bool:
+    """Return whether cells that hold none of our names are still a header, and no note."""
+    names = layout.header.names or []
+    cells = row[1:] if row[:1] == names[:1] == [""] else row
+    if not names or len(row) < max(layout.width, 2):
+        return False
+    if len(set(cells)) < len(cells) or not all(map(is_word, cells)):
+        return False
+    if any(NameIndex(row).find(column.name) for column in layout.measured):
+        return False
+    bare = [split_unit(cell)[0] for cell in cells]
+    if 2 * sum(bool(_CODED_NAME.fullmatch(name)) for name in bare) >= len(bare):
+        return True
+    # Blanks part the words of any note into cells, and instruments write OPEN or OVER as values.
+    is_prose = layout.separator == " "
+    is_prose |= any(" " in name for name in bare) and not any(" " in name for name in names)
+    is_prose |= all(len(name) == 1 for name in bare)
+    return not is_prose and not all(len(name) > 2 and name.isupper() for name in bare)
 
 
 def under_names(names: list[str], layout: TextLayout) -> TextLayout:

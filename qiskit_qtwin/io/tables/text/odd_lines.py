@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..cells import NUMBER_LIKE, is_comment, is_missing, is_word, parse_number, split_line
 from .header import split_names, trimmed
-from .later_headers import has_our_names, under_names, under_units, units_in
+from .later_headers import has_only_new_names, has_our_names, under_names, under_units, units_in
 from .layout import TextLayout
 from .loggers import LABVIEW_TIME
 
@@ -116,7 +116,15 @@ class LineReader:
             return Line("header", " states new units", layout=changed)
         first = row.cells[0]
         is_setting = names[:1] == [LABVIEW_TIME] and (row.has_word_for_time or first[:1] == "*")
-        return Line("header") if was_above or is_setting or first == "TOA5" else None
+        if was_above or is_setting or first == "TOA5":
+            return Line("header")
+        is_remark = is_comment(row.text) and not any(map(is_comment, self._header_lines))
+        is_names = not is_remark and has_only_new_names(cells, layout)
+        if is_names and (changed := under_names(cells, layout)).measured:
+            self._last_names_line = number
+            remark = " is a header with none of the first one's names, so its rows have no values"
+            return Line("header", remark, layout=changed)
+        return None
 
 
 class _Row:

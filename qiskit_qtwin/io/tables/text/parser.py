@@ -202,8 +202,10 @@ class TableParser:
         """Merge the first ``count`` plain rows with the odd lines among them."""
         assert self._first_layout is not None
         first_line = self._lines_read + 1
-        values, labels = plain.values[:count], [text[:count] for text in plain.labels]
-        is_row, is_torn = np.ones(count, bool), np.zeros(count, bool)
+        values = plain.values[:count]
+        labels = [text[:count] for text in plain.labels]
+        is_row = np.ones(count, bool)
+        is_torn = np.zeros(count, bool)
         remarks = self._remarks_on_header()
         faults: dict[int, str] = {}
         for index, line in odd.items():
@@ -235,7 +237,8 @@ class TableParser:
                     f"{self._source}, line {line_number} has a number that no sensor can give."
                 )
         if not is_row.all():
-            values, labels = values[is_row], [text.filter(is_row) for text in labels]
+            values = values[is_row]
+            labels = [text.filter(is_row) for text in labels]
         if layout.decimal != "." and layout.separator != ",":
             labels = [_with_decimal_points(text) for text in labels]
         lines = first_line + np.flatnonzero(is_row)
@@ -245,6 +248,8 @@ class TableParser:
         torn = {row: remarks[lines[row]] for row in np.flatnonzero(is_torn[is_row]).tolist()}
         codes = layout.fault_codes + self._fault_codes
         table = replace(table, lines=lines, faults=faults, torn=torn, fault_codes=codes)
+        empty = [index for index, line in odd.items() if line.kind == "blank" and line.remark]
+        table = replace(table, empty_lines=[first_line + index for index in empty])
         if layout.header.names is None:
             table = replace(table, names=None)
         if layout is not self._first_layout:

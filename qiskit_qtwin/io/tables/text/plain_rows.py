@@ -181,7 +181,8 @@ def line_ends(block: bytes) -> np.ndarray:
 def read_plain_rows(block: bytes, layout: TextLayout) -> PlainRows:
     """Read lines of UTF-8 that each end in LF."""
     rows = _read_regular(block, layout) or _read_ragged(block, layout)
-    values, odd = rows.values, rows.odd
+    values = rows.values
+    odd = rows.odd
     if len(gaps := np.flatnonzero(np.isnan(values[:, 0]))):
         odd[gaps] |= np.isnan(values[gaps]).all(axis=1)
     if b"\0" in block:

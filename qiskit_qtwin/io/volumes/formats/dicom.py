@@ -83,15 +83,13 @@ def _read_plain(frames: list[Frame]) -> Iterator[np.ndarray]:
     """Yield frames of one file through pydicom, one at a time."""
     path = frames[0].path
     planes = need("pydicom.pixels", "scan").iter_pixels(path, indices=[f.number for f in frames])
-    try:
+    with reading(path, "DICOM", damaged=(ValueError, AttributeError, RuntimeError)):
         for frame, plane in zip(frames, planes, strict=True):
             if (frame.slope, frame.intercept) == (1, 0):
                 yield plane
             else:
                 dtype = np.result_type(plane.dtype, np.float32)
                 yield np.multiply(plane, frame.slope, dtype=dtype) + frame.intercept
-    except (ValueError, AttributeError, RuntimeError) as error:
-        raise DamagedFile.at(path, f"its pixel data is incomplete ({error})") from error
 
 
 def _read_by_itk(frames: list[Frame]) -> Iterator[np.ndarray]:

@@ -18,6 +18,9 @@ _STANDARD_ERRORS = 4
 _MUCH_DEEPER = 0.8
 # How many voxels or rows to either side a stride is compared with.
 _NEARBY = 3
+# What stands out in a sparse volume is sought in this many stretches of this many voxels.
+_STRETCHES = 64
+_STRETCH_LENGTH = 1 << 21
 
 
 def open_raw(
@@ -55,13 +58,48 @@ def _order_that_fits(file: RawFile) -> tuple[int, ...]:
     A voxel is most like the one a row further on in the file, and the one a slice further on. So
     the length of a row, and then that of a slice, is a stride at which differences dip.
     """
-    depth, height, width = file.shape
-    if depth == height == width:
+    if len(set(file.shape)) == 1:
         return file.shape
-    strides = _Strides(file)
+    count = math.prod(file.shape)
+    _, middle, longest = sorted(file.shape)
+    room = max(count - longest * (middle + _NEARBY), 0)
+    voxels = np.memmap(file.path, file.dtype, "r", file.offset, count)
+    length = min(_WINDOW_LENGTH, max(room // _WINDOWS, 1))
+    # Random, since even steps could fall in time with the rows.
+    strides = _Strides(voxels, _some_of(room // length) * length, length)
+    order = _best_order(file.shape, strides)
+    if order == file.shape and room and not strides.confirm(order):
+        order = _best_order(file.shape, _Strides(voxels, _standing_out(voxels[:room]), length=1))
+    return order
+
+
+def _some_of(count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(count, min(count, _WINDOWS), replace=False))
+
+
+def _standing_out(voxels: np.ndarray) -> np.ndarray:
+    """Return the places of voxels that are far from the background of a sparse volume."""
+    background = np.median(np.nan_to_num(voxels[_some_of(len(voxels))]))
+    places = []
+    contrasts = []
+    for start in range(0, len(voxels), max(len(voxels) // _STRETCHES, _STRETCH_LENGTH)):
+        with np.errstate(all="ignore"):
+            contrast = abs(voxels[start : start + _STRETCH_LENGTH].astype(np.float32) - background)
+        contrast[~np.isfinite(contrast)] = 0
+        far = np.flatnonzero(contrast > contrast.max() / 2)
+        far = far[_some_of(len(far))]
+        places.append(start + far)
+        contrasts.append(contrast[far])
+    contrast = np.concatenate(contrasts)
+    far = np.concatenate(places)[contrast > contrast.max(initial=0) / 2]
+    return far[_some_of(len(far))]
+
+
+def _best_order(shape: tuple[int, ...], strides: "_Strides") -> tuple[int, ...]:
+    depth, height, width = shape
     row = strides.best(width, others={depth, height} - {width}, unit=1)
     # Of the orders with that row, the given one or else the reversed one comes first.
-    orders = [file.shape, file.shape[::-1], *permutations(file.shape)]
+    orders = [shape, shape[::-1], *permutations(shape)]
     slices, rows, _ = next(order for order in orders if order[2] == row)
     plane = strides.best(rows * row, others={slices * row} - {rows * row}, unit=row)
     return (slices * rows * row // plane, plane // row, row)
@@ -70,18 +108,15 @@ def _order_that_fits(file: RawFile) -> tuple[int, ...]:
 class _Strides:
     """How much a sample of a file's voxels differs from those some way further on."""
 
-    def __init__(self, file: RawFile) -> None:
-        count = math.prod(file.shape)
-        _, middle, longest = sorted(file.shape)
-        room = count - longest * (middle + _NEARBY)
-        length = min(_WINDOW_LENGTH, max(room // _WINDOWS, 1))
-        voxels = np.memmap(file.path, file.dtype, "r", file.offset, count)
+    def __init__(self, voxels: np.ndarray, starts: np.ndarray, length: int) -> None:
         self._windows = sliding_window_view(voxels, length)
-        # Random, since even steps could fall in time with the rows.
-        places = max(room // length, 0)
-        chosen = np.random.default_rng(0).choice(places, min(places, _WINDOWS), replace=False)
-        self._starts = np.sort(chosen) * length
+        self._starts = starts
         self._differences: dict[int, np.ndarray] = {}
+
+    def confirm(self, shape: tuple[int, ...]) -> bool:
+        """Return whether the differences dip at both the row and the slice of a shape."""
+        _, height, width = shape
+        return self._dips(width, 1) and self._dips(height * width, width)
 
     def best(self, given: int, others: set[int], unit: int) -> int:
         """Return the given stride, unless one of the others is clearly the true one."""
