@@ -1,9 +1,7 @@
 """Acceptance rules, and the verdict that they give on an inspection."""
 
-import math
 import tomllib
-from dataclasses import asdict, dataclass, fields
-from numbers import Real
+from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -11,6 +9,7 @@ from typing import Literal, NamedTuple, Self
 import pandas as pd
 
 from ..io.volumes import Geometry
+from ..option_rules import number
 from .inspection import Inspection
 
 Outcome = Literal["accept", "review", "reject"]
@@ -88,7 +87,7 @@ class AcceptanceRules:
         for name, limit in asdict(self).items():
             if limit is None or name == "fills_scan":
                 continue
-            if isinstance(limit, bool) or not isinstance(limit, Real) or not 0 <= limit < math.inf:
+            if isinstance(limit, bool) or not number(at_least=0).allows(limit):
                 raise ValueError(f"Expected a number from 0 up for {name}, got {limit!r}.")
 
     @classmethod
@@ -116,6 +115,17 @@ class AcceptanceRules:
             unknown = ", ".join(name for name in limits if name not in known) or "none"
             raise ValueError(f"Expected some of {', '.join(known)} in {path}, got {unknown}.")
         return cls(**limits)
+
+    def overridden_by(self, other: "AcceptanceRules") -> Self:
+        """Return these rules with others laid over them.
+
+        Args:
+            other: Each rule that is set here takes the place of our own.
+
+        Returns:
+            The combined rules.
+        """
+        return replace(self, **{name: getattr(other, name) for name in other.given()})
 
     def given(self) -> dict[str, float]:
         """Return the rules that are set, by name."""

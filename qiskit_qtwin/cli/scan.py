@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -180,7 +179,7 @@ def inspect(
         ignore_below_mm=ignore_below,
         fills_scan=fills_scan,
     )
-    limits = replace(AcceptanceRules.read(rules), **options.given()) if rules else options
+    limits = AcceptanceRules.read(rules).overridden_by(options) if rules else options
     open_raw = partial(open_volume, shape=shape, check_shape=not trust_shape)
     open_scan = partial(
         open_raw, dtype=dtype, header_bytes=header_bytes, spacing=_voxel_sizes(voxel_size)

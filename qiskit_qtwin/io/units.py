@@ -170,8 +170,8 @@ def _conversion(source: str, target: str) -> Conversion | None:
     wanted = _pint_spelling(target)
     if given == wanted:
         return Conversion()
-    as_masses = (name.replace("standard_gravity", "gram") for name in (given, wanted))
-    return _between(given, wanted) or _between(*as_masses)
+    given_mass, wanted_mass = (name.replace("standard_gravity", "gram") for name in (given, wanted))
+    return _between(given, wanted) or _between(given_mass, wanted_mass)
 
 
 def conversion(source: str | None, target: str | None, what: str = "a value") -> Conversion:

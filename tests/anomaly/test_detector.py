@@ -94,10 +94,10 @@ def test_cavities_that_the_masks_leave_out_belong_to_the_part(tmp_path):
     pores[*np.rint(centres).astype(int).T] = True
     pores = ndimage.binary_dilation(pores, iterations=2)
     scan[8:20, 26:38, 26:38] -= 1
-    AnomalyDetector(steps=1).fit(scan, pores).save(tmp_path / "m.qtwin")
+    AnomalyDetector(steps=1, random_state=0).fit(scan, pores).save(tmp_path / "m.qtwin")
     assert not AnomalyDetector.load(tmp_path / "m.qtwin").voids_are_defects_
     pores[7:21, 25:39, 25:39] = True
-    assert AnomalyDetector(steps=1).fit(scan, pores).voids_are_defects_
+    assert AnomalyDetector(steps=1, random_state=0).fit(scan, pores).voids_are_defects_
 
 
 def test_only_the_default_network_can_start_from_the_pretrained_one(scans):

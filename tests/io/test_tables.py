@@ -148,8 +148,8 @@ def test_numpy_files(tmp_path):
     assert read_table(tmp_path / "a.npz").values.shape == (4, 15)
     np.save(tmp_path / "b.npy", np.array([print]))
     (tmp_path / "c.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:99])
-    for name in ("b.npy", "c.npz"):
-        with pytest.raises(ValueError, match="not a readable NumPy array"):
+    for name, cause in (("b.npy", "cannot be read as a NumPy array"), ("c.npz", "is truncated")):
+        with pytest.raises(ValueError, match=f"{name} {cause}"):
             read_table(tmp_path / name)
 
 

@@ -213,7 +213,7 @@ class HeaderFinder:
         ):
             start -= 1
         group = headings[start:]
-        while len(group) > 1 and self._is_title(*map(self._names_on, group[:2])):
+        while len(group) > 1 and self._is_title(self._names_on(group[0]), self._names_on(group[1])):
             group.pop(0)
         names = self._names_on(group[0])
         if self._separator == " " and len(names) > self._width and self._data[1:]:
