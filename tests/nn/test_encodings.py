@@ -19,6 +19,12 @@ FACTORS = np.r_[rng.normal(size=(2, 3, 3)), np.eye(3)[None]]  # The last has equ
 COVARIANCES = FACTORS @ FACTORS.swapaxes(1, 2)
 
 
+@pytest.fixture(autouse=True)
+def _restart_rng():
+    """A test draws the same numbers whichever tests ran before it."""
+    rng.bit_generator.state = np.random.PCG64(1).state
+
+
 def unit_root(matrix, size):
     root = np.pad(sqrtm(matrix), (0, size - len(matrix))).ravel()
     return root / np.linalg.norm(root)
@@ -95,6 +101,18 @@ def test_second_derivatives_hold_at_equal_eigenvalues():
     factors = torch.tensor(FACTORS, requires_grad=True)
     assert torch.autograd.gradcheck(encoded, factors, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(encoded, factors)
+
+
+def test_higher_derivatives_of_the_root_are_those_of_its_closed_form():
+    # Along K = diag(t, 1), the last amplitude is 1/√(1 + t). At t = 1 the eigenvalues are equal.
+    t = torch.ones((), dtype=torch.float64, requires_grad=True)
+    matrix = torch.stack([t, torch.ones_like(t)]).diag()
+    ours = HilbertSchmidtEncoding(matrices=True)(matrix)[3]
+    expected = (1 + t).rsqrt()
+    for _ in range(4):
+        (ours,) = torch.autograd.grad(ours, t, create_graph=True)
+        (expected,) = torch.autograd.grad(expected, t, create_graph=True)
+        torch.testing.assert_close(ours, expected)
 
 
 def test_zero_vectors_and_singular_matrices_have_finite_gradients():

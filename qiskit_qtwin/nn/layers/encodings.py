@@ -1,4 +1,4 @@
-"""Differentiable encodings of vectors and SPD matrices as quantum states."""
+"""Differentiable encodings of vectors and symmetric positive definite matrices as states."""
 
 import math
 from collections.abc import Sequence
@@ -14,16 +14,22 @@ from ...simulator.program import StateLoad
 
 # Asymmetry and negative eigenvalues up to this share of the largest pass as rounding.
 _TOLERANCE = 1e-4
+# Of a matrix root. Training the layers before it on a loss that holds a Hessian takes the third.
+_EXACT_DERIVATIVES = 4
 
 
 class AmplitudeEncoding(torch.nn.Module):
-    """Maps vectors (…, d) to unit vectors (…, 2ⁿ), padded with zeros. Zero gives ``|0…0⟩``.
+    """A layer that turns vectors into the amplitudes of a state: padded, and of length 1.
 
     Feed them to a ``QuantumLayer`` whose circuit starts with ``raw_feature_vector(2**n)``, which is
     loaded directly when simulating.
 
     Args:
         angles: Give the 2ⁿ − 1 parameters of ``circuit.amplitude_feature_map`` in their place.
+
+    Examples:
+        >>> AmplitudeEncoding()(torch.tensor([3.0, 0.0, -4.0]))
+        tensor([ 0.6000,  0.0000, -0.8000,  0.0000])
     """
 
     def __init__(self, *, angles: bool = False) -> None:
@@ -31,16 +37,27 @@ class AmplitudeEncoding(torch.nn.Module):
         self.angles = angles
 
     def forward(self, vectors: Tensor) -> Tensor:
-        """Return the amplitudes, or the angles that prepare them."""
+        """Return the amplitudes of each vector, or the angles that prepare them.
+
+        Args:
+            vectors: Shape (…, d). A zero vector gives ``|0…0⟩``.
+
+        Returns:
+            Shape (…, 2ⁿ), for n = ⌈log₂ d⌉; with ``angles``, radians of shape (…, 2ⁿ − 1).
+
+        Raises:
+            ValueError: If the vectors are complex or empty.
+        """
         padded = _padded(_real(vectors))
         return encoding.loading_angles(padded, torch) if self.angles else _unit(padded)
 
 
 class HilbertSchmidtEncoding(torch.nn.Module):
-    """Maps an SPD matrix K to the amplitudes vec(ρ)/‖ρ‖ of ρ = √K / Tr √K, shape (…, 4ⁿ).
+    """A layer that turns a symmetric positive definite (SPD) matrix K into a quantum state.
 
-    A feature vector z stands for K = zzᵀ + εI. First and second derivatives are exact, at equal
-    eigenvalues too. Feed the amplitudes to a circuit that starts with ``raw_feature_vector(4**n)``.
+    The amplitudes are vec(ρ)/‖ρ‖, for ρ = √K / Tr √K. A feature vector z stands for K = zzᵀ + εI.
+    Derivatives are exact up to the fourth, at equal eigenvalues too. Feed the amplitudes to a
+    circuit that starts with ``raw_feature_vector(4**n)``.
 
     Args:
         epsilon: The ε of feature vectors.
@@ -51,6 +68,10 @@ class HilbertSchmidtEncoding(torch.nn.Module):
 
     Raises:
         ValueError: If ``epsilon`` is not positive.
+
+    Examples:
+        >>> HilbertSchmidtEncoding(matrices=True)(torch.tensor([[16.0, 0.0], [0.0, 9.0]]))
+        tensor([0.8000, 0.0000, 0.0000, 0.6000])
     """
 
     def __init__(
@@ -63,7 +84,14 @@ class HilbertSchmidtEncoding(torch.nn.Module):
         self.angles = angles
 
     def forward(self, data: Tensor) -> Tensor:
-        """Return the amplitudes, or the angles that prepare them.
+        """Return the amplitudes of each sample, or the angles that prepare them.
+
+        Args:
+            data: Matrices (…, d, d) or vectors (…, d), as ``matrices`` says.
+
+        Returns:
+            Shape (…, 4ⁿ), for n = ⌈log₂ d⌉. With ``angles``, radians of shape (…, 4ⁿ − 1) for
+            matrices, and (…, 2ⁿ) for vectors.
 
         Raises:
             ValueError: If a matrix is not SPD, or the data could be matrices as well as vectors.
@@ -136,7 +164,8 @@ def _square_root(matrices: Tensor) -> Tensor:
     """√K, with derivatives that need no gaps between eigenvalues, unlike those of ``eigh``.
 
     In the eigenbasis, a change E of K changes the root by the D that solves
-    (sᵢ + sⱼ)·Dᵢⱼ = (E − D²)ᵢⱼ. Here E is zero but carries the derivatives of K.
+    (sᵢ + sⱼ)·Dᵢⱼ = (E − D²)ᵢⱼ. Here E is zero but carries the derivatives of K. Each round of
+    substitution makes one more order of them exact.
     """
     if matrices.ndim < 2 or matrices.shape[-1] != matrices.shape[-2]:
         raise ValueError(f"Expected square matrices, got shape {tuple(matrices.shape)}.")
@@ -157,6 +186,7 @@ def _square_root(matrices: Tensor) -> Tensor:
     inverse = torch.where(sums > 0, 1 / sums, 0)
     change = matrices - fixed
     change = vectors.mT @ (change + change.mT) @ vectors / 2
-    first_order = change * inverse
-    second_order = (change - first_order @ first_order) * inverse
-    return vectors @ (roots.diag_embed() + second_order) @ vectors.mT
+    root_change = change * inverse
+    for _ in range(_EXACT_DERIVATIVES - 1):
+        root_change = (change - root_change @ root_change) * inverse
+    return vectors @ (roots.diag_embed() + root_change) @ vectors.mT
