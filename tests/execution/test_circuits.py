@@ -227,7 +227,7 @@ def test_an_estimator_as_the_mode():
     assert len(run.job_ids) == 2
     np.testing.assert_allclose(outputs.detach(), truth, atol=1e-9)
     torch.testing.assert_close(gradient, torch.autograd.grad(layer(inputs).sum(), layer.weight))
-    device = GenericBackendV2(5, coupling_map=FakeManilaV2().coupling_map, noise_info=False)
+    device = GenericBackendV2(5, coupling_map=FakeManilaV2().coupling_map, noise_info=False, seed=0)
     estimator = BackendEstimatorV2(backend=device, options={"seed_simulator": 0})
     with run_on(layer, estimator, 20_000):
         np.testing.assert_allclose(layer(inputs).detach(), truth, atol=0.04)

@@ -58,7 +58,7 @@ def test_only_engines_are_swapped():
     layer = circuit_layer()
     model, inputs = torch.nn.Sequential(layer, nn.OrthoLinear(2, 2)), torch.randn(3, 2)
     exact, names = model(inputs), [set(vars(module)) for module in model.modules()]
-    with run_on(model, "aer", 100, budget=100):
+    with run_on(model, "aer", 100, budget=100, seed=0):
         added = [set(vars(m)) - own for m, own in zip(model.modules(), names, strict=True)]
         assert added == [set(), {"engine"}, {"engine"}]
         assert not torch.equal(model(inputs), exact)
@@ -100,7 +100,7 @@ def test_rows_that_only_shot_noise_tells_apart_are_planned_for():
 
 def test_a_backward_pass_over_several_calls_is_checked_whole():
     layer, inputs = circuit_layer(), torch.randn(2, 2)
-    with run_on(layer, "aer", 100, mitigate=False, budget=3 * 2.05 + 3) as run:
+    with run_on(layer, "aer", 100, mitigate=False, budget=3 * 2.05 + 3, seed=0) as run:
         first, second, unused = (layer(inputs).sum() for _ in range(3))
         with pytest.raises(BudgetError):
             (first + second).backward()
@@ -168,10 +168,10 @@ def test_a_call_of_a_part_is_not_charged_for_the_rest():
 
     model, inputs = FirstOnly(circuit_layer(), circuit_layer()), torch.randn(2)
     for call in (model, model[1]):
-        with run_on(model, "aer", 100, mitigate=False, budget=3) as run:
+        with run_on(model, "aer", 100, mitigate=False, budget=3, seed=0) as run:
             call(inputs)
         assert len(run.job_ids) == 1
-    with run_on(model, "aer", 100, mitigate=False, budget=3) as run:
+    with run_on(model, "aer", 100, mitigate=False, budget=3, seed=0) as run:
         run.rehearse(lambda: model.forward(inputs))
         model.forward(inputs)
     assert len(run.job_ids) == 1
@@ -199,7 +199,7 @@ def test_a_rehearsal_leaves_no_hidden_state():
 
 def test_a_loss_on_a_measured_derivative_is_refused():
     layer, inputs = circuit_layer(), torch.ones(2, requires_grad=True)
-    with run_on(layer, "aer", 100):
+    with run_on(layer, "aer", 100, seed=0):
         output = layer(inputs)[0]
         (slope,) = torch.autograd.grad(output, inputs, create_graph=True)
         with pytest.raises(RuntimeError, match="only first derivatives"):
@@ -217,7 +217,7 @@ def test_frozen_weights_are_not_shifted():
 
 def test_small_batches_send_their_share():
     layer = circuit_layer()
-    with run_on(model := torch.nn.Sequential(layer), "aer", 100, fraction=0.3, budget=99) as run:
+    with run_on(model := torch.nn.Sequential(layer), "aer", 100, fraction=0.3, budget=99, seed=0) as run:
         for row in torch.randn(10, 2):
             model(row)
     assert run.shots == 3 * (100 + 2 * 1000)
@@ -235,7 +235,7 @@ def test_a_block_that_sent_nothing_says_so():
 
 
 def test_a_model_that_would_send_nothing_is_refused():
-    classical = QMLPRegressor("mlp", max_epochs=1)
+    classical = QMLPRegressor("mlp", max_epochs=1, random_state=0)
     with pytest.raises(ValueError, match="no circuit"), run_on(classical, "aer"):
         classical.fit(ROWS, FIELDS)
     network = NeuralNetworkRegressor(circuit_layer().neural_network)
@@ -251,10 +251,10 @@ def test_a_model_that_would_send_nothing_is_refused():
 
 def test_wrapped_estimators_send_or_are_refused():
     wrapped = TransformedTargetRegressor(Small()).fit(ROWS, FIELDS[:, 0])
-    with run_on(wrapped, "aer", 100) as run:
+    with run_on(wrapped, "aer", 100, seed=0) as run:
         wrapped.predict(ROWS)
     assert run.job_ids
-    with pytest.raises(ValueError, match="exact kernels"), run_on(wrapped, "aer", 100):
+    with pytest.raises(ValueError, match="exact kernels"), run_on(wrapped, "aer", 100, seed=0):
         wrapped.fit(ROWS, FIELDS[:, 0])
     prototype = Small().fit(ROWS, None)  # Only its clones are called, and so priced.
     voting = VotingRegressor([("a", prototype), ("b", Small())]).fit(ROWS, FIELDS[:, 0])
@@ -263,10 +263,10 @@ def test_wrapped_estimators_send_or_are_refused():
     unfitted = make_pipeline(Small(), Small())
     with pytest.raises(ValueError, match="2 models"), run_on(unfitted, "aer", budget=100):
         pass
-    with run_on(voting, "aer", 100, mitigate=False, budget=4.2) as run:
+    with run_on(voting, "aer", 100, mitigate=False, budget=4.2, seed=0) as run:
         voting.predict(ROWS)
     assert len(run.job_ids) == 2
-    with run_on(small := Small(), "aer", 100, mitigate=False, budget=100) as run:
+    with run_on(small := Small(), "aer", 100, mitigate=False, budget=100, seed=0) as run:
         small.fit(ROWS, None)
     assert len(run.job_ids) == 1
 

@@ -184,7 +184,7 @@ def test_a_row_of_nan_stays_nan_under_shot_noise():
     ("backend", "options", "message"),
     [
         (AerSimulator(), {}, "no calibration"),
-        (GenericBackendV2(5, noise_info=False), {}, "no calibration"),
+        (GenericBackendV2(5, noise_info=False, seed=0), {}, "no calibration"),
         (0.01, {}, "Expected noise to be a backend"),
         (MANILA, {"readout": "state"}, "no state"),
         (MANILA, {"shots": 0}, "at least 1"),
@@ -200,4 +200,4 @@ def test_what_cannot_be_simulated_is_refused(backend, options, message):
 def test_too_many_qubits_are_refused():
     circuit = efficient_su2(11, reps=1)
     with pytest.raises(ValueError, match="up to 10"):
-        QuantumLayer(circuit, [], circuit.parameters, noise=GenericBackendV2(11))
+        QuantumLayer(circuit, [], circuit.parameters, noise=GenericBackendV2(11, seed=0))

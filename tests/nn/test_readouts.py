@@ -274,7 +274,7 @@ def test_crossed_measurements_are_kept_when_the_layout_uncrosses_them():
     circuit = QuantumCircuit(2, 2)
     circuit.x(0)
     circuit.measure([0, 1], [1, 0])
-    routed = transpile(circuit, coupling_map=[[0, 1], [1, 0]], initial_layout=[1, 0])
+    routed = transpile(circuit, coupling_map=[[0, 1], [1, 0]], initial_layout=[1, 0], seed_transpiler=0)
     assert QuantumLayer(routed, readout="probabilities")().tolist() == [0, 0, 1, 0]
 
 
@@ -285,7 +285,7 @@ def test_from_qnn_warns_where_the_stock_sampler_network_is_wrong():
         StatevectorSamplerQNN.from_qnn(SamplerQNN(circuit=circuit))
     circuit = QuantumCircuit(2)
     circuit.measure_all()
-    routed = transpile(circuit, FakeManilaV2(), initial_layout=[3, 2])
+    routed = transpile(circuit, FakeManilaV2(), initial_layout=[3, 2], seed_transpiler=0)
     with pytest.warns(UserWarning, match="wrong bits"):
         StatevectorSamplerQNN.from_qnn(SamplerQNN(circuit=routed))
 

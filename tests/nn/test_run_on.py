@@ -166,7 +166,7 @@ def test_readout_mitigation_helps_a_circuit():
 @pytest.mark.parametrize(("fraction", "count"), [(0, 0), (0.3, 3), (1, 10)])
 def test_fraction(fraction, count):
     layer, inputs = nn.OrthoLinear(3, 3), torch.randn(10, 3)
-    with run_on(layer, "aer", 400, fraction=fraction):
+    with run_on(layer, "aer", 400, fraction=fraction, seed=0):
         sampled = layer(inputs)
     assert (sampled != layer(inputs)).any(1).sum() == count
 
@@ -211,7 +211,7 @@ def test_the_default_budget_guards_devices():
 def test_the_block_leaves_no_trace():
     layer, inputs = nn.OrthoLinear(3, 3), torch.randn(2, 3)
     exact = layer(inputs)
-    with run_on(layer, "aer", 100):
+    with run_on(layer, "aer", 100, seed=0):
         outputs, saved = layer(inputs), pickle.dumps(layer)
     assert "forward" not in vars(layer)
     assert torch.equal(layer(inputs), exact)

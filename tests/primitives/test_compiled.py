@@ -20,6 +20,12 @@ ANSATZ = efficient_su2(3, reps=1)  # Twelve parameters, so that their names sort
 OBSERVABLES = np.array(["XYZ", "IIZ", {"ZZI": 0.5, "XII": -2}, "III", "YIY", "IXI"], object)
 
 
+@pytest.fixture(autouse=True)
+def _restart_rng():
+    """A test draws the same numbers whichever tests ran before it."""
+    rng.bit_generator.state = np.random.PCG64(1).state
+
+
 @pytest.mark.parametrize(
     ("bindings", "observables"),
     [((), ()), ((4,), ()), ((), (6,)), ((6,), (6,)), ((4, 1), (6,)), ((2, 2, 1), (2, 3))],
@@ -152,7 +158,9 @@ def test_the_gradients_match_the_shift_rule(input_gradients):
 
 def test_the_sampler_gradient_follows_a_layout():
     logical = parts()
-    routed = transpile(logical["circuit"], FakeManilaV2(), initial_layout=[4, 2, 3])
+    routed = transpile(
+        logical["circuit"], FakeManilaV2(), initial_layout=[4, 2, 3], seed_transpiler=0
+    )
     values = rng.normal(size=(1, 3)), rng.normal(size=6)
     ours = SamplerQNN(**logical | {"circuit": routed}, gradient=CompiledSamplerGradient())
     expected = SamplerQNN(**logical).backward(*values)[1]

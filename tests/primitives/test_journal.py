@@ -29,9 +29,8 @@ class PaidSampler(BaseSamplerV2):
 
     def run(self, pubs, *, shots=None):
         failed = self.fault == "error" and self.bought() == 1
-        result = (
-            None if failed else SimulatorSampler(AerSimulator()).run(pubs, shots=shots).result()
-        )
+        sampler = SimulatorSampler(AerSimulator(), seed=self.bought())
+        result = None if failed else sampler.run(pubs, shots=shots).result()
         (self.folder / (name := f"job-{self.bought()}")).write_bytes(pickle.dumps(result))
         return self.job(name)
 

@@ -25,6 +25,12 @@ LABELS = (X[:, 0] > 0.5).astype(int)
 FEATURES = zz_feature_map(3)
 
 
+@pytest.fixture(autouse=True)
+def _restart_rng():
+    """A test draws the same numbers whichever tests ran before it."""
+    rng.bit_generator.state = np.random.PCG64(1).state
+
+
 @pytest.mark.parametrize("amplitudes", [1 << 26, 40])
 def test_it_equals_the_stock_kernel(amplitudes, monkeypatch):
     monkeypatch.setattr(kernels, "_AMPLITUDES_AT_ONCE", amplitudes)
@@ -35,7 +41,9 @@ def test_it_equals_the_stock_kernel(amplitudes, monkeypatch):
 
 
 def test_a_feature_map_transpiled_for_a_wide_device():
-    routed = transpile(FEATURES, GenericBackendV2(30, seed=0), optimization_level=1)
+    routed = transpile(
+        FEATURES, GenericBackendV2(30, seed=0), optimization_level=1, seed_transpiler=0
+    )
     expected = FidelityStatevectorKernel(feature_map=FEATURES).evaluate(Y)
     np.testing.assert_allclose(FidelityKernel(feature_map=routed).evaluate(Y), expected, atol=1e-10)
 
