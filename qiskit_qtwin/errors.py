@@ -2,8 +2,14 @@
 
 
 class BudgetError(ValueError):
-    """A run would take more device time than it was allowed."""
+    """A call inside ``run_on`` would take more device time than its ``budget`` allows.
+
+    The message gives the estimated cost. Nothing more was submitted.
+    """
 
 
 class JobError(RuntimeError):
-    """A job was refused, or gave no result."""
+    """A job of ``run_on`` was refused by the service, could not be reached, or gave no result.
+
+    The message names the job and the cause. With a journal, a rerun buys nothing twice.
+    """

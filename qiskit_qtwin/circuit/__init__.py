@@ -1,4 +1,4 @@
-"""Gates and circuit-building functions."""
+"""Gates and circuit-building functions: feature maps, loaders and orthogonal layers."""
 
 from .ansatz import ring_ansatz
 from .feature_maps import (

@@ -1,4 +1,4 @@
-"""Feature maps for SPD data.
+"""Feature maps for vectors and symmetric positive definite (SPD) matrices.
 
 Their parameters are plain gate angles, so a circuit is transpiled once for all inputs. The
 functions of ``qiskit_qtwin.linalg`` turn a batch of data into those angles.
@@ -63,9 +63,25 @@ def _hilbert_schmidt_circuit(angles: Sequence[ParameterValueType]) -> QuantumCir
 
 
 def amplitude_feature_map(num_features: int, *, parameter_prefix: str = "x") -> QuantumCircuit:
-    """Load a real vector into the amplitudes of n = ⌈log₂ num_features⌉ qubits.
+    """Return a circuit that loads a real vector into the amplitudes of its qubits.
 
-    It has 2ⁿ − n − 1 CNOTs. Bind it with ``linalg.amplitude_angles(vector)``.
+    Bind it with ``linalg.amplitude_angles(vector)``.
+
+    Args:
+        num_features: The length d of the vector.
+        parameter_prefix: The name of the parameter vector.
+
+    Returns:
+        A circuit on n = ⌈log₂ d⌉ qubits, with 2ⁿ − 1 parameters and 2ⁿ − n − 1 CNOTs.
+
+    Raises:
+        ValueError: If d is not from 1 to 2²⁰.
+
+    Examples:
+        >>> from qiskit.quantum_info import Statevector
+        >>> circuit = amplitude_feature_map(2).assign_parameters(amplitude_angles([3, -4]))
+        >>> Statevector(circuit).data.real.round(2).tolist()
+        [0.6, -0.8]
     """
     _check_size(num_features)
     count = (1 << qubits_for(num_features)) - 1
@@ -78,16 +94,22 @@ def spd_feature_map(
     *,
     parameter_prefix: str = "x",
 ) -> QuantumCircuit:
-    """Load the projection y = Vₖᵀz of polynomial features on an SPD matrix's top eigenvectors.
+    """Return a circuit that loads the projection y = Vᵀz of a feature vector z.
+
+    V holds the leading eigenvectors of a symmetric positive definite (SPD) matrix of the data;
+    see ``linalg.top_eigenvectors``.
 
     Args:
-        num_features: The number k of eigenvectors; see ``linalg.top_eigenvectors``.
+        num_features: The length k of y.
         encoding: ``"angle"`` is RY(yⱼ) on qubit j, bound with y itself. ``"amplitude"`` is
             ``amplitude_feature_map``, bound with ``linalg.amplitude_angles(y)``.
         parameter_prefix: The name of the parameter vector.
 
+    Returns:
+        A circuit on k qubits for angles, or on ⌈log₂ k⌉ for amplitudes.
+
     Raises:
-        ValueError: If the encoding is unknown.
+        ValueError: If the encoding is unknown, or k is not from 1 to 2²⁰.
     """
     if encoding == "amplitude":
         return amplitude_feature_map(num_features, parameter_prefix=parameter_prefix)
@@ -103,11 +125,26 @@ def spd_feature_map(
 def hilbert_schmidt_feature_map(
     num_features: int, *, parameter_prefix: str = "x"
 ) -> QuantumCircuit:
-    """Prepare vec(ρ)/‖ρ‖ for ρ ∝ √(zzᵀ + εI), exactly, on two registers of ⌈log₂ d⌉ qubits.
+    """Return a circuit that prepares the state vec(ρ)/‖ρ‖ for ρ ∝ √(zzᵀ + εI), exactly.
 
     The state is (U ⊗ U) Σ sᵢ|i⟩|i⟩ for any real U that prepares ẑ, and s has two distinct values.
-    With n qubits a register that takes 2ⁿ⁺¹ + n − 4 CNOTs: 65 for 28 features.
-    Bind it with ``linalg.hilbert_schmidt_angles(z, epsilon)``.
+    Bind the circuit with ``linalg.hilbert_schmidt_angles(z, epsilon)``.
+
+    Args:
+        num_features: The length d of z.
+        parameter_prefix: The name of the parameter vector.
+
+    Returns:
+        A circuit on two registers of n = ⌈log₂ d⌉ qubits, with 2ⁿ parameters and 2ⁿ⁺¹ + n − 4
+        CNOTs.
+
+    Raises:
+        ValueError: If d is not from 1 to 2²⁰.
+
+    Examples:
+        >>> circuit = hilbert_schmidt_feature_map(28)
+        >>> circuit.num_qubits, circuit.count_ops()["cx"]
+        (10, 65)
     """
     _check_size(num_features)
     count = 1 << qubits_for(num_features)
@@ -115,14 +152,18 @@ def hilbert_schmidt_feature_map(
 
 
 def hilbert_schmidt_state(z: ArrayLike, epsilon: float = 1e-6) -> QuantumCircuit:
-    """The circuit, with no parameters left, that prepares vec(ρ)/‖ρ‖ for ρ = √K / Tr √K.
+    """Return the circuit that prepares the state vec(ρ)/‖ρ‖ of one sample, for ρ = √K / Tr √K.
 
     Args:
-        z: A feature vector, for K = zzᵀ + εI; or any SPD matrix K, which costs about d² CNOTs.
+        z: A feature vector (d,), for K = zzᵀ + εI. Or any symmetric positive definite matrix K
+            (d, d), which costs about d² CNOTs.
         epsilon: The ε of a feature vector. A matrix is taken as it is.
 
+    Returns:
+        A circuit on 2⌈log₂ d⌉ qubits, with no parameters left.
+
     Raises:
-        ValueError: If ``z`` is neither a finite vector nor an SPD matrix.
+        ValueError: If ``z`` is neither a finite vector nor such a matrix.
     """
     z = real_array(z, "features")
     _check_size(z.size)

@@ -1,4 +1,4 @@
-"""Loaders and layers made of RBS gates."""
+"""Loaders and layers made of reconfigurable beam splitter (RBS) gates."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -22,6 +22,7 @@ def _add_gates(
     circuit: QuantumCircuit, pairs: Iterable[Sequence[int]], angles: Iterable[ParameterValueType]
 ) -> QuantumCircuit:
     qubits = circuit.qubits
+    # Qiskit's documented fast path; the checks of ``append`` would take most of the time.
     for (a, b), angle in zip(pairs, angles, strict=True):
         circuit._append(CircuitInstruction(RBSGate(angle), (qubits[a], qubits[b])))
     return circuit
@@ -44,7 +45,7 @@ def _bind(loader: QuantumCircuit, angles: np.ndarray, vector: np.ndarray) -> Qua
 def unary_loader(
     num_qubits: int, loader: str = "parallel", *, parameter_prefix: str = "x"
 ) -> QuantumCircuit:
-    """An X and n − 1 RBS gates that prepare Σ xⱼ|eⱼ⟩/‖x‖, where ``|eⱼ⟩`` excites qubit j.
+    """Return a circuit that prepares Σ xⱼ|eⱼ⟩/‖x‖, where ``|eⱼ⟩`` excites only qubit j.
 
     Bind it with ``linalg.loader_angles(x, loader)``.
 
@@ -53,6 +54,12 @@ def unary_loader(
         loader: ``"parallel"`` is the shallowest. ``"diagonal"`` and ``"semi_diagonal"`` join only
             neighbouring qubits, and the second is half as deep as the first.
         parameter_prefix: The name of the parameter vector.
+
+    Returns:
+        An X gate and n − 1 reconfigurable beam splitter (RBS) gates, each with a parameter.
+
+    Raises:
+        ValueError: If the loader is unknown, or there are no qubits.
     """
     root, pairs = loader_tree(num_qubits, loader)
     circuit = QuantumCircuit(num_qubits, name="unary_loader")
@@ -61,15 +68,40 @@ def unary_loader(
 
 
 def unary_state(vector: ArrayLike, loader: str = "parallel") -> QuantumCircuit:
-    """``unary_loader`` bound to ``vector``. A zero vector gives ``|e₀⟩``."""
+    """Return the circuit that prepares Σ xⱼ|eⱼ⟩/‖x‖ for one vector x: a bound ``unary_loader``.
+
+    Args:
+        vector: Shape (n,). A zero vector gives ``|e₀⟩``, which excites only qubit 0.
+        loader: ``"parallel"``, ``"diagonal"`` or ``"semi_diagonal"``; see ``unary_loader``.
+
+    Returns:
+        A circuit on n qubits, with no parameters left.
+
+    Raises:
+        ValueError: If the loader is unknown, or ``vector`` is not one real, finite vector.
+
+    Examples:
+        >>> from qiskit.quantum_info import Statevector
+        >>> Statevector(unary_state([3, 4])).data.real[[0b01, 0b10]].round(2).tolist()
+        [0.6, 0.8]
+    """
     vector = _one_vector(vector)
     return _bind(unary_loader(len(vector), loader), loader_angles(vector, loader), vector)
 
 
 def hamming_loader(num_qubits: int, weight: int, *, parameter_prefix: str = "x") -> QuantumCircuit:
-    """Prepare any real state of one Hamming weight, with C(n, k) − 1 controlled RBS rotations.
+    """Return a circuit that prepares any real state of one Hamming weight.
 
     Bind it with ``linalg.hamming_loader_angles(x, num_qubits, weight)``.
+
+    Args:
+        num_qubits: The number n of qubits.
+        weight: The number k of ones in each basis state.
+        parameter_prefix: The name of the parameter vector.
+
+    Returns:
+        A circuit of k X gates and C(n, k) − 1 controlled ``RBSGate`` rotations, each with a
+        parameter.
 
     Raises:
         ValueError: If the weight is impossible, or there are over 65,536 amplitudes.
@@ -81,14 +113,28 @@ def hamming_loader(num_qubits: int, weight: int, *, parameter_prefix: str = "x")
     circuit.x(sorted(path[0]))
     angles = ParameterVector(parameter_prefix, dimension - 1)
     for (state, following), angle in zip(pairwise(path), angles, strict=True):
-        (leaves,), (arrives,) = state - following, following - state
-        turn = RBSGate(angle).control(weight - 1) if weight > 1 else RBSGate(angle)
-        circuit.append(turn, [*sorted(state & following), leaves, arrives])
+        (leaves,) = state - following
+        (arrives,) = following - state
+        rotation = RBSGate(angle).control(weight - 1) if weight > 1 else RBSGate(angle)
+        circuit.append(rotation, [*sorted(state & following), leaves, arrives])
     return circuit
 
 
 def hamming_state(vector: ArrayLike, num_qubits: int, weight: int) -> QuantumCircuit:
-    """``hamming_loader`` bound to amplitudes in the order of ``linalg.subspace_basis``."""
+    """Return the circuit that prepares one state of a Hamming weight: a bound ``hamming_loader``.
+
+    Args:
+        vector: Amplitudes in the order of ``linalg.subspace_basis``, shape (C(n, k),). They are
+            normalised.
+        num_qubits: The number n of qubits.
+        weight: The number k of ones in each basis state.
+
+    Returns:
+        A circuit with no parameters left.
+
+    Raises:
+        ValueError: If the weight is impossible, or ``vector`` is not C(n, k) real, finite numbers.
+    """
     vector = _one_vector(vector)
     angles = hamming_loader_angles(vector, num_qubits, weight)
     return _bind(hamming_loader(num_qubits, weight), angles, vector)
@@ -97,7 +143,7 @@ def hamming_state(vector: ArrayLike, num_qubits: int, weight: int) -> QuantumCir
 def orthogonal_layer(
     num_qubits: int, layout: LayoutLike = "pyramid", *, parameter_prefix: str = "θ"
 ) -> QuantumCircuit:
-    """RBS gates, each with its own parameter, that act on unary states as an orthogonal matrix.
+    """Return a circuit that acts as an orthogonal matrix on states with one excited qubit.
 
     Args:
         num_qubits: The width.
@@ -105,8 +151,15 @@ def orthogonal_layer(
             qubit pairs, or a ``Layout``, which may be rectangular or have determinant −1.
         parameter_prefix: The name of the parameter vector, whose order is that of the gates.
 
+    Returns:
+        A circuit of reconfigurable beam splitter (RBS) gates, each with its own parameter.
+
     Raises:
         ValueError: If the layout is unknown or does not fit the width.
+
+    Examples:
+        >>> dict(orthogonal_layer(8, "butterfly").count_ops())
+        {'rbs': 12}
     """
     if not (isinstance(layout, Layout) and layout.num_qubits == num_qubits):
         layout = Layout.of(layout, num_qubits)

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 if TYPE_CHECKING:
-    from ..nn.run import Run
+    from ..nn.run import Model, Run
 
 Backend = Annotated[
     str | None,
@@ -24,7 +24,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print what --backend would co
 
 @contextmanager
 def running(
-    model: object,
+    model: "Model",
     backend: str | None,
     shots: int | None,
     budget: float | None,
@@ -32,7 +32,7 @@ def running(
     fraction: float = 1.0,
     measure: str = "rows",
 ) -> Iterator["Run | None"]:
-    """``run_on`` if there is a backend, followed by a line on what it took."""
+    """Enter ``run_on`` if there is a backend, and afterwards print a line on what it took."""
     if backend is None:
         if dry_run:
             raise ValueError("--dry-run needs --backend.")

@@ -1,12 +1,12 @@
 """One run on a backend: its transpiled networks, its random choices, and plans against jobs."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from .circuit_layers.estimated import EstimatedCircuit
 from .circuit_layers.sampled import SampledCircuit
@@ -15,12 +15,11 @@ from .jobs.estimator_mode import EstimatorMode
 from .jobs.executor import Executor
 from .jobs.journal import digest
 from .jobs.pins import StalePlacement
-from .orthogonal_layers.amplitudes import SampledAmplitudes
-from .tasks import Request, Settings, Task
+from .networks import is_orthogonal
+from .orthogonal_layers.amplitudes import SampledAmplitudes, matrix_task
+from .tasks import Answer, Request, SampledNetwork, Settings, Task, TaskOf
 
-TaskOf = Callable[[Any], Task]
-"""Builds a task from a network's ``SampledNetwork``."""
-
+# Measured matrices are kept for this many sets of angles, so a long training run stays in memory.
 _MATRICES_KEPT = 1024
 
 
@@ -41,20 +40,22 @@ class Dispatcher:
     def __init__(
         self, executor: Executor, settings: Settings, seed: int | None, dry_run: bool
     ) -> None:
-        self.executor, self.settings, self.dry_run = executor, settings, dry_run
-        self.matrices: dict[tuple[object, bytes], np.ndarray | None] = {}
+        self.executor = executor
+        self.settings = settings
+        self.dry_run = dry_run
+        self.matrices: dict[tuple[NeuralNetwork, bytes], np.ndarray | None] = {}
         self._row_seed = seed or 0
         # A rerun must ask for the same circuits to find them in the journal.
         repeatable = seed is not None or executor.pins is not None
         self._direction_seed = self._row_seed if repeatable else np.random.SeedSequence().entropy
         self._choices = 0
-        self._rows_seen: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self._rows_seen: WeakKeyDictionary[NeuralNetwork, int] = WeakKeyDictionary()
         self.was_asked = False
         self._rehearsed: Cost | None = None
         # By the id of its circuit, the largest request of the rehearsal.
         self._largest: dict[int, Request] = {}
         self._simulable: set[tuple[int, int]] = set()
-        self._sampled: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self._sampled: WeakKeyDictionary[NeuralNetwork, SampledNetwork] = WeakKeyDictionary()
 
     @property
     def planning(self) -> bool:
@@ -69,7 +70,8 @@ class Dispatcher:
     @contextmanager
     def rehearsal(self) -> Iterator[None]:
         """Plan the tasks of a block, then raise ``BudgetError`` unless all of them fit."""
-        choices, matrices = self._choices, self.matrices
+        choices = self._choices
+        matrices = self.matrices
         self.matrices = dict(matrices)
         rows_seen = self._rows_seen.copy()
         self._rehearsed = Cost()
@@ -78,7 +80,8 @@ class Dispatcher:
             self.executor.budget.check(self._rehearsed)
             self._check_simulable(self._largest.values())
         finally:
-            self._choices, self.matrices = choices, matrices
+            self._choices = choices
+            self.matrices = matrices
             self._rows_seen = rows_seen
             self._rehearsed = None
             self._largest.clear()
@@ -95,7 +98,7 @@ class Dispatcher:
         return np.random.default_rng(int(digest(seed, self._choices, *arrays), 16))
 
     def choose_rows(
-        self, network: object, rows: int, fraction: float, weights: np.ndarray
+        self, network: NeuralNetwork, rows: int, fraction: float, weights: np.ndarray
     ) -> np.ndarray:
         """Return the sorted indices of a random share of a batch's rows."""
         # What rounding leaves is carried on, or small batches would never send a row.
@@ -104,22 +107,22 @@ class Dispatcher:
         count = math.floor(fraction * (seen + rows) + 0.5) - math.floor(fraction * seen + 0.5)
         return np.sort(self._generator(self._row_seed, weights).permutation(rows)[:count])
 
-    def _task(self, network: Any, task_of: TaskOf) -> Task:
+    def _task(self, network: NeuralNetwork, task_of: TaskOf[Answer]) -> Task[Answer]:
         self.was_asked = True
         if network not in self._sampled:
             if isinstance(self.executor.mode, EstimatorMode):
                 self._sampled[network] = EstimatedCircuit(network, self.settings)
-            elif hasattr(network, "subspace"):
+            elif is_orthogonal(network):
                 self._sampled[network] = SampledAmplitudes(network.subspace, self.settings)
             else:
                 self._sampled[network] = SampledCircuit(network, self.settings)
         return task_of(self._sampled[network])
 
-    def cost(self, network: object, task_of: TaskOf) -> Cost:
+    def cost(self, network: NeuralNetwork, task_of: TaskOf) -> Cost:
         """Return what a task would take, over all its rounds."""
         return self.executor.tariff.of(self._task(network, task_of).all_requests)
 
-    def plan(self, network: object, task_of: TaskOf) -> None:
+    def plan(self, network: NeuralNetwork, task_of: TaskOf) -> None:
         """Count a task in the rehearsal or the dry run."""
         requests = self._task(network, task_of).all_requests
         cost = self.executor.tariff.of(requests)
@@ -131,7 +134,9 @@ class Dispatcher:
             if request.num_runs >= self._largest.get(id(request.circuit), request).num_runs:
                 self._largest[id(request.circuit)] = request
 
-    def perform(self, network: object, task_of: TaskOf, *operands: np.ndarray) -> Any:
+    def perform(
+        self, network: NeuralNetwork, task_of: TaskOf[Answer], *operands: np.ndarray
+    ) -> Answer:
         """Run a task and return its answer. ``operands`` seed its random choices."""
         seed = self._generator(self._direction_seed, *operands).integers(2**63)
         while True:
@@ -141,7 +146,7 @@ class Dispatcher:
             except StalePlacement:
                 del self._sampled[network]
 
-    def _run_rounds(self, task: Task) -> Any:
+    def _run_rounds(self, task: Task[Answer]) -> Answer:
         executor = self.executor
         executor.budget.check(executor.tariff.of(task.all_requests))
         self._check_simulable(task.all_requests)
@@ -150,15 +155,15 @@ class Dispatcher:
             answer = answer.finish(executor.run(answer.requests, begun=True))
         return answer
 
-    def matrix(self, network: object, weights: np.ndarray) -> np.ndarray | None:
+    def matrix(self, network: NeuralNetwork, weights: np.ndarray) -> np.ndarray | None:
         """Return a network's matrix, measured once for each set of angles; None if planning."""
         key = network, weights.tobytes()
         if key not in self.matrices:
             if len(self.matrices) >= _MATRICES_KEPT:
                 del self.matrices[next(iter(self.matrices))]
             if self.planning:
-                self.plan(network, lambda sampled: sampled.matrix(weights))
+                self.plan(network, matrix_task(weights))
                 self.matrices[key] = None
             else:
-                self.matrices[key] = self.perform(network, lambda sampled: sampled.matrix(weights))
+                self.matrices[key] = self.perform(network, matrix_task(weights))
         return self.matrices[key]

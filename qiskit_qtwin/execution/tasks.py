@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,6 +15,15 @@ DEFAULT_SHOTS = 4096
 _ANGLES_AT_FULL_SHOTS = 64
 # but no shifted circuit gets fewer than this.
 _FEWEST_PROBE_SHOTS = 128
+# Simultaneous perturbation (SPSA) shifts all angles at once, each by at most the first of these
+# and all together by at most the second, in radians. That stands out of the shot noise, and is
+# still nearly linear.
+_SPSA_SHIFT = 0.3
+_SPSA_LENGTH = 0.7
+
+Answer = TypeVar("Answer", covariant=True)
+Gradients = tuple[np.ndarray, np.ndarray]
+"""The gradients by the inputs and by the weights."""
 
 
 class Request(Protocol):
@@ -32,7 +41,8 @@ class Request(Protocol):
         """A row of parameter values for each run."""
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True)
+class Task(Generic[Answer]):
     """Requests, and the function that turns their runs into the answer.
 
     Attributes:
@@ -43,7 +53,7 @@ class Task(NamedTuple):
     """
 
     requests: Sequence[Request]
-    finish: Callable[[list[Iterator[np.ndarray]]], Any]
+    finish: Callable[[list[Iterator[np.ndarray]]], "Answer | Task[Answer]"]
     later: Sequence[Request] = ()
 
     @property
@@ -55,7 +65,7 @@ class Task(NamedTuple):
 class SampledNetwork(Protocol):
     """A network's circuits, transpiled for one backend."""
 
-    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the outputs, shape (rows, outputs)."""
 
     def gradients(
@@ -64,11 +74,15 @@ class SampledNetwork(Protocol):
         weights: np.ndarray,
         cotangents: np.ndarray,
         wanted: tuple[bool, bool],
-    ) -> Task:
+    ) -> Task[Gradients]:
         """Return the task that gives the gradients of ``(cotangents * outputs).sum()``.
 
         They are by the inputs and by the weights. One that is not ``wanted`` is arbitrary.
         """
+
+
+TaskOf = Callable[[SampledNetwork], Task[Answer]]
+"""Builds a task from a network's transpiled circuits."""
 
 
 @dataclass(kw_only=True)
@@ -109,8 +123,7 @@ class Settings:
         if self.gradient != "spsa" or not count:
             unit = np.eye(count)[:, None]
             return math.pi / 2 * unit, unit / 2
-        # Large enough to stand out of the shot noise, small enough to stay nearly linear.
-        size = min(0.3, 0.7 / math.sqrt(count))
+        size = min(_SPSA_SHIFT, _SPSA_LENGTH / math.sqrt(count))
         signs = self.rng.choice([-1.0, 1.0], (1, rows, count))
         return size * signs, signs / (2 * math.sin(size))
 

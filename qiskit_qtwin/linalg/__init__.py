@@ -1,6 +1,6 @@
-"""Arrays in, arrays out: the maths and the kernels, with no knowledge of Qiskit or torch.
+"""Plain maths on NumPy arrays: layouts, gate angles and symmetric positive definite (SPD) maps.
 
-The kernels are imported from their own modules, so that importing this one does not load numba.
+Nothing here knows of Qiskit or torch, and importing the package does not load numba.
 """
 
 from .decomposition import angles_from_matrix

@@ -9,9 +9,12 @@ from numpy.typing import ArrayLike
 from .layout import Layout
 from .spd import real_array
 
+# How far the Gram matrix may be from the identity; a single-precision matrix must pass.
+_ORTHOGONALITY_TOLERANCE = 1e-4
+
 
 def angles_from_matrix(matrix: ArrayLike, layout: str = "pyramid") -> tuple[Layout, np.ndarray]:
-    """Return the layout and angles whose matrix is ``matrix``.
+    """Return the reconfigurable beam splitter (RBS) gates and angles of an orthogonal matrix.
 
     Args:
         matrix: Shape (outputs, inputs), with orthonormal rows or columns.
@@ -22,6 +25,11 @@ def angles_from_matrix(matrix: ArrayLike, layout: str = "pyramid") -> tuple[Layo
 
     Raises:
         ValueError: If the matrix is not orthogonal, or the layout cannot reach every such matrix.
+
+    Examples:
+        >>> layout, angles = angles_from_matrix([[0, -1], [1, 0]])
+        >>> layout.pairs.tolist(), np.degrees(angles).round().tolist()
+        ([[0, 1]], [90.0])
     """
     matrix = real_array(matrix, "matrix")
     if matrix.ndim != 2 or not matrix.size:
@@ -34,7 +42,7 @@ def angles_from_matrix(matrix: ArrayLike, layout: str = "pyramid") -> tuple[Layo
             "Use a pyramid, or a square brick."
         )
     work = np.array(matrix if outputs > inputs else matrix.T, order="C")
-    if (error := np.abs(work.T @ work - np.eye(work.shape[1])).max()) > 1e-4:
+    if (error := np.abs(work.T @ work - np.eye(work.shape[1])).max()) > _ORTHOGONALITY_TOLERANCE:
         raise ValueError(f"The matrix is not orthogonal: its Gram matrix is off by {error:.2g}.")
     if not found.num_gates:
         return replace(found, reflect=bool(work[0, 0] < 0)), np.empty(0)

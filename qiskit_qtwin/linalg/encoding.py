@@ -19,7 +19,8 @@ from .spd import (
 )
 
 Array = TypeVar("Array", bound=Any)
-"""A NumPy array or a torch tensor. A function that takes either is given its library too."""
+"""A NumPy array or a torch tensor, which this package cannot name. A function that takes either
+is given its library too."""
 
 
 def _walsh_mean(values: Array, library: ModuleType) -> Array:
@@ -41,7 +42,14 @@ def amplitude_angles(vector: ArrayLike) -> np.ndarray:
         vector: Shape (…, d).
 
     Returns:
-        Shape (…, 2ⁿ − 1), for n = ⌈log₂ d⌉.
+        Angles in radians, shape (…, 2ⁿ − 1), for n = ⌈log₂ d⌉.
+
+    Raises:
+        ValueError: If the vector is empty, complex or not finite.
+
+    Examples:
+        >>> np.degrees(amplitude_angles([1, 1])).round().tolist()
+        [90.0]
     """
     return loading_angles(pad_to_power_of_two(real_array(vector, "amplitudes")), np)
 
@@ -87,9 +95,12 @@ def hilbert_schmidt_angles(
 ) -> np.ndarray:
     """Return the parameter values that prepare the Hilbert–Schmidt state of each sample.
 
+    That state is vec(ρ)/‖ρ‖ for ρ = √K / Tr √K. The values are angles in radians, and
+    n = ⌈log₂ d⌉.
+
     Args:
-        z: Feature vectors (…, d), or SPD matrices (…, d, d).
-        epsilon: The ε of feature vectors.
+        z: Feature vectors (…, d), or symmetric positive definite (SPD) matrices K (…, d, d).
+        epsilon: The ε in the matrix K = zzᵀ + εI that a feature vector stands for.
         matrices: Whether ``z`` holds matrices. None takes it for vectors, and refuses them if
             they form SPD matrices.
 

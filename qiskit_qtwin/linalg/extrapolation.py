@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 def extrapolate_to_zero_noise(
     plain: Estimate, amplified: Estimate, noise_factor: float, expected_ratio: float = 1.0
 ) -> np.ndarray:
-    """Return the values that noise would have left alone, shape (rows, outputs).
+    """Return the values that noise would have left alone.
 
     A value y is measured as u = λy, and under amplified noise as v = λᵏy, where k is the noise
     factor. Solving each pair for y would multiply the shot noise several times. So the ratio
@@ -37,6 +37,9 @@ def extrapolate_to_zero_noise(
         amplified: The same values with the noise amplified.
         noise_factor: The amplification k, above 1.
         expected_ratio: A guess at r, which counts only where the values are lost in shot noise.
+
+    Returns:
+        The estimates of y, shape (rows, outputs).
     """
     u, v = plain.mean, amplified.mean
     ratio = _decay_ratios(plain, amplified, expected_ratio)

@@ -1,10 +1,10 @@
-"""Where the RBS gates of an orthogonal layer sit."""
+"""Where the reconfigurable beam splitter (RBS) gates of an orthogonal layer sit."""
 
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -24,11 +24,13 @@ def _pyramid(width: int, sweeps: int) -> np.ndarray:
 
 
 def _brick(width: int) -> np.ndarray:
+    """Gates on the even pairs of neighbours, then on the odd ones, in turn."""
     two_layers = np.r_[0 : width - 1 : 2, 1 : width - 1 : 2]
     return _neighbours(np.resize(two_layers, width * (width - 1) // 2))
 
 
 def _x(width: int) -> np.ndarray:
+    """Two diagonals of gates on neighbours, which cross in the middle."""
     lower = np.stack([np.arange(width - 1), np.arange(width - 1)[::-1]], axis=1).ravel()
     return _neighbours(lower[np.diff(lower, prepend=-1) != 0])
 
@@ -36,7 +38,8 @@ def _x(width: int) -> np.ndarray:
 def _butterfly(width: int) -> np.ndarray:
     """Qubits past the largest power of two are folded in before it, and out again after it."""
     core = 1 << (width.bit_length() - 1)
-    qubits, extra = np.arange(core), np.arange(width - core)
+    qubits = np.arange(core)
+    extra = np.arange(width - core)
     fold = np.stack([extra, core + extra], axis=1)
     strides = [core >> shift for shift in range(1, width.bit_length())]
     stages = [qubits[qubits & stride == 0, None] + [0, stride] for stride in strides]
@@ -44,6 +47,7 @@ def _butterfly(width: int) -> np.ndarray:
 
 
 def _round_robin(width: int) -> np.ndarray:
+    """Every pair once, in rounds of disjoint pairs, by the circle method of tournaments."""
     circle = width - 1 + width % 2
     rounds, seat = np.divmod(np.arange(circle * (circle + 1) // 2), (circle + 1) // 2)
     pairs = np.stack(
@@ -59,11 +63,13 @@ _SQUARE: dict[str, Callable[[int], np.ndarray]] = {
     "round_robin": _round_robin,
 }
 LAYOUTS = ("pyramid", *_SQUARE)
+"""The names of the layouts that ``Layout.of`` builds."""
 
 
 def light_cone(pairs: np.ndarray, start: Sequence[int]) -> np.ndarray:
-    """For each gate in turn, whether the qubits ``start`` can have influenced it."""
-    reached, inside = set(start), np.zeros(len(pairs), dtype=bool)
+    """Return, for each gate in turn, whether the qubits ``start`` can have influenced it."""
+    reached = set(start)
+    inside = np.zeros(len(pairs), dtype=bool)
     for index, (a, b) in enumerate(zip(*pairs.T.tolist(), strict=True)):
         if a in reached or b in reached:
             reached.update((a, b))
@@ -73,9 +79,10 @@ def light_cone(pairs: np.ndarray, start: Sequence[int]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """An ordered list of RBS gates. It feeds the kernel, the circuit and the layer alike.
+    """An ordered list of reconfigurable beam splitter (RBS) gates, each on a pair of qubits.
 
-    The gate on the pair (a, b) maps amplitudes as xₐ ← cos θ·xₐ − sin θ·x_b and
+    One layout describes a circuit, its torch layer and its simulation alike. The gate on the
+    pair (a, b) maps amplitudes as xₐ ← cos θ·xₐ − sin θ·x_b and
     x_b ← sin θ·xₐ + cos θ·x_b. Inputs and outputs are the lowest qubits.
 
     Attributes:
@@ -84,6 +91,15 @@ class Layout:
         pairs: Read-only, shape (gates, 2).
         name: The layout's name, or "custom".
         reflect: Whether a Z on qubit 0 comes first, which makes the determinant −1.
+
+    Raises:
+        ValueError: If a width is out of range, or a pair is not two different qubits.
+
+    Examples:
+        >>> Layout.of("butterfly", 4).pairs.tolist()
+        [[0, 2], [1, 3], [0, 1], [2, 3]]
+        >>> Layout.of("pyramid", in_features=8, out_features=2).num_gates
+        13
     """
 
     in_features: int
@@ -109,26 +125,36 @@ class Layout:
 
     @classmethod
     def of(cls, layout: "LayoutLike", in_features: int, out_features: int | None = None) -> Self:
-        """The layout of a name in ``LAYOUTS``, or of a list of pairs.
+        """Return the layout that a name or a list of pairs stands for.
 
         A named layout loses the gates that no input reaches or that reach no output.
+
+        Args:
+            layout: A name in ``LAYOUTS``, pairs of qubits, or a ``Layout`` of these widths.
+            in_features: The number of inputs.
+            out_features: The number of outputs; by default as many as inputs.
+
+        Returns:
+            The layout, on max(in_features, out_features) qubits.
 
         Raises:
             ValueError: If the name is unknown, a pair is wrong, or there are too many gates.
         """
-        sizes = in_features, in_features if out_features is None else out_features
-        _check_widths(*sizes)
+        if out_features is None:
+            out_features = in_features
+        _check_widths(in_features, out_features)
         if isinstance(layout, cls):
-            if (layout.in_features, layout.out_features) != sizes:
+            if (layout.in_features, layout.out_features) != (in_features, out_features):
                 raise ValueError(
                     f"The layout maps {layout.in_features} to {layout.out_features} features, "
-                    f"not {sizes[0]} to {sizes[1]}."
+                    f"not {in_features} to {out_features}."
                 )
             return layout
         if not isinstance(layout, str):
-            return cls(*sizes, np.asarray(layout))
+            return cls(in_features, out_features, np.asarray(layout))
         name = layout.lower().replace("-", "_")
-        return cls(*sizes, _named(name, *map(int, sizes)), name)
+        pairs = _named(name, int(in_features), int(out_features))
+        return cls(in_features, out_features, pairs, name)
 
     @property
     def num_qubits(self) -> int:
@@ -140,7 +166,7 @@ class Layout:
         """The number of gates, and of angles."""
         return len(self.pairs)
 
-    def _key(self) -> tuple[Any, ...]:
+    def _key(self) -> tuple[int, int, bytes, bool]:
         return self.in_features, self.out_features, self.pairs.tobytes(), self.reflect
 
     def __eq__(self, other: object) -> bool:
@@ -149,7 +175,7 @@ class Layout:
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Layout"], tuple[int, int, np.ndarray, str, bool]]:
         return Layout, (self.in_features, self.out_features, self.pairs, self.name, self.reflect)
 
 

@@ -6,10 +6,12 @@ from numpy.typing import ArrayLike
 from .spd import real_array
 
 LOADERS = ("parallel", "diagonal", "semi_diagonal")
+LINE_LOADER = "semi_diagonal"
+"""The shallowest loader that needs only a line of qubits, and so the one sent to a device."""
 
 
 def loader_tree(size: int, loader: str = "parallel") -> tuple[int, list[tuple[int, int]]]:
-    """The qubit that is excited first, and each gate as (excited qubit, fresh qubit).
+    """Return the qubit that is excited first, and each gate as (excited qubit, fresh qubit).
 
     ``parallel`` has depth ⌈log₂ n⌉. ``diagonal`` has depth n − 1 and ``semi_diagonal`` half of
     that, both on neighbouring qubits only.
@@ -33,11 +35,12 @@ def loader_tree(size: int, loader: str = "parallel") -> tuple[int, list[tuple[in
 
 
 def tree_angles(vector: np.ndarray, gates: list[tuple[int, int]]) -> np.ndarray:
-    """The angle of each gate of a tree, for the last axis of ``vector``. Zero loads as e₀."""
+    """Return the angle of each gate of a tree, for the last axis of ``vector``; zero is e₀."""
     largest = np.abs(vector).max(axis=-1, keepdims=True)
     scaled = vector / np.where(largest > 0, largest, 1) + 0.0  # No −0.0.
     scaled[..., :1] += largest == 0
-    amplitudes, angles = scaled.T.copy(), np.empty((len(gates), *scaled.T.shape[1:]))
+    amplitudes = scaled.T.copy()
+    angles = np.empty((len(gates), *amplitudes.shape[1:]))
     for index, (excited, fresh) in reversed(list(enumerate(gates))):
         moved, stayed = amplitudes[fresh], amplitudes[excited]
         angles[index] = np.arctan2(moved, stayed)
@@ -46,9 +49,23 @@ def tree_angles(vector: np.ndarray, gates: list[tuple[int, int]]) -> np.ndarray:
 
 
 def loader_angles(vector: ArrayLike, loader: str = "parallel") -> np.ndarray:
-    """Parameter values of ``unary_loader`` that put xⱼ/‖x‖ on qubit j, for any batch shape.
+    """Return the parameter values of ``unary_loader`` that put the amplitude xⱼ/‖x‖ on qubit j.
 
     A zero vector loads as e₀. One qubit has no angle, so its sign is not loaded.
+
+    Args:
+        vector: The vectors x, shape (…, n).
+        loader: ``"parallel"``, ``"diagonal"`` or ``"semi_diagonal"``, as given to the circuit.
+
+    Returns:
+        Angles in radians, shape (…, n − 1).
+
+    Raises:
+        ValueError: If the loader is unknown, or the vector is empty, complex or not finite.
+
+    Examples:
+        >>> np.degrees(loader_angles([1, 1])).round().tolist()
+        [45.0]
     """
     vector = real_array(vector, "amplitudes")
     return tree_angles(vector, loader_tree(vector.shape[-1], loader)[1])

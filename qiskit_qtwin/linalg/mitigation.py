@@ -1,6 +1,6 @@
 """Error mitigation on measured bits. ``bits`` has shape (…, shots, qubits), qubit j in column j.
 
-``flips`` has shape (qubits, 2): the chance of misreading a 0, and of misreading a 1.
+``flips`` has shape (qubits, 2): the probability of misreading a 0, and of misreading a 1.
 """
 
 import math
@@ -13,10 +13,16 @@ from .subspace import basis_index
 
 # No more than this share of the kept shots is ever put down to errors.
 _LARGEST_FLOOR = 0.8
+# A qubit's two misreading probabilities sum to 1 for a coin; this near it, undoing them fails.
+_MOST_FLIPS = 0.95
+# Up to this many bits, shots are counted by outcome; single precision holds the index exactly.
+_MOST_TABULATED_BITS = 16
+# The prior on the damping counts as this many variances of the linear estimate.
+_DAMPING_PRIOR_WEIGHT = 10
 
 
 def readout_flips(zeros: np.ndarray, ones: np.ndarray) -> np.ndarray:
-    """Return each qubit's chances of misreading a 0 and a 1, shape (qubits, 2).
+    """Return each qubit's probabilities of misreading a 0 and a 1, shape (qubits, 2).
 
     Args:
         zeros: The bits of a circuit that prepared all 0, shape (shots, qubits).
@@ -26,12 +32,12 @@ def readout_flips(zeros: np.ndarray, ones: np.ndarray) -> np.ndarray:
         ValueError: If a qubit's readout is no better than a coin.
     """
     flips = np.stack([zeros.mean(axis=0), 1 - ones.mean(axis=0)], axis=1)
-    if (useless := flips.sum(axis=1) > 0.95).any():
+    if (useless := flips.sum(axis=1) > _MOST_FLIPS).any():
         raise ValueError(f"The readout of bit {useless.argmax()} does not tell 0 from 1.")
     return flips
 
 
-def _chance_of_one(bits: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
+def _unbiased_bits(bits: np.ndarray, flips: np.ndarray | None) -> np.ndarray:
     """For each bit, a number whose mean is its true value. Products of them are unbiased too."""
     return bits * 1.0 if flips is None else (bits - flips[:, 0]) / (1 - flips.sum(axis=1))
 
@@ -40,7 +46,7 @@ def _mean_over_shots(statistic: Callable[[np.ndarray], np.ndarray], bits: np.nda
     """``statistic`` maps rows of bits to rows of numbers; for few bits, once for each outcome."""
     shots, width = bits.shape[-2:]
     runs = bits.reshape(-1, shots, width)
-    if width > 16 or 1 << width > shots:
+    if width > _MOST_TABULATED_BITS or 1 << width > shots:
         means = np.array([statistic(run).mean(axis=0) for run in runs])
     else:
         places = np.float32(2) ** np.arange(width, dtype=np.float32)
@@ -63,17 +69,18 @@ def parity_means(bits: np.ndarray, supports: np.ndarray, flips: np.ndarray | Non
     """
 
     def parities(outcomes: np.ndarray) -> np.ndarray:
-        signs = 1 - 2 * _chance_of_one(outcomes, flips)
+        signs = 1 - 2 * _unbiased_bits(outcomes, flips)
         return np.stack([signs[:, row].prod(axis=-1) for row in supports], axis=-1)
 
     return _mean_over_shots(parities, bits)
 
 
 def _tallies(flips: np.ndarray | None, outcomes: np.ndarray) -> np.ndarray:
+    """Return what each outcome adds to the two results of ``unary_tallies``, side by side."""
     if flips is None:
         weights = outcomes.sum(axis=-1, keepdims=True, dtype=np.int32)
         return np.hstack([outcomes & (weights == 1), weights == np.arange(4)])
-    one = _chance_of_one(outcomes, flips)
+    one = _unbiased_bits(outcomes, flips)
     zero = np.where(one == 1, 1e-30, 1 - one)
     # The coefficients of Π (zero + t·one), one qubit at a time.
     powers = np.zeros((4, len(outcomes)))
@@ -100,23 +107,23 @@ def unary_tallies(
     return means[..., :-4], means[..., -4:]
 
 
-def error_floor(sectors: np.ndarray, num_qubits: int) -> np.ndarray:
+def error_floor(weight_shares: np.ndarray, num_qubits: int) -> np.ndarray:
     """Return the share of all shots that pass post-selection although an error scrambled them.
 
-    It follows from the rejected shots. A depolarised gate holds the excitation with chance
+    It follows from the rejected shots. A depolarised gate holds the excitation with probability
     w = 2/n: it then scrambles a share 3w/4 within weight 1, and sends (1 − w)/4 to weight 3.
     Two separate flips end in weight 1 or 3 in the ratio 3n − 2 to (n − 1)(n − 2), and how often
     they happen follows from the single flips in weights 0 and 2.
 
     Args:
-        sectors: The shares of Hamming weight 0 to 3, shape (…, 4).
+        weight_shares: The shares of Hamming weight 0 to 3, shape (…, 4).
         num_qubits: The number n of measured qubits.
 
     Returns:
         Shape (…).
     """
     n = num_qubits
-    empty, kept, double, triple = np.moveaxis(sectors.clip(min=0), -1, 0)
+    empty, kept, double, triple = np.moveaxis(weight_shares.clip(min=0), -1, 0)
     if n < 3:
         return np.zeros_like(kept)
     two_flips = (empty + double) ** 2 / (2 * kept.clip(min=1e-12))
@@ -128,7 +135,7 @@ def error_floor(sectors: np.ndarray, num_qubits: int) -> np.ndarray:
 def weight_probabilities(
     bits: np.ndarray, weight: int, *, subtract_floor: bool = True
 ) -> tuple[np.ndarray, float]:
-    """Return the chance of each state of one Hamming weight, among the shots of that weight.
+    """Return the probability of each state of one Hamming weight, among the shots of that weight.
 
     Args:
         bits: One run, shape (shots, qubits).
@@ -137,7 +144,7 @@ def weight_probabilities(
             states is taken to get as many as a state that has two ones more or fewer.
 
     Returns:
-        The chances in the order of ``subspace_basis``, and the share of shots that were kept.
+        The probabilities in the order of ``subspace_basis``, and the share of shots that were kept.
 
     Raises:
         ValueError: If no shot has the weight.
@@ -173,7 +180,7 @@ def signed_amplitudes(
     sizes = np.sqrt(squares.clip(min=0))
     size_variance = square_error**2 / (4 * np.maximum(squares, square_error))
     # Shrunk towards ½, in case the outputs are too small to show it.
-    prior = 10 * np.median(linear_error, axis=-1) ** 2
+    prior = _DAMPING_PRIOR_WEIGHT * np.median(linear_error, axis=-1) ** 2
     damping = ((np.abs(linear) * sizes).sum(-1) + prior / 2) / ((sizes**2).sum(-1) + prior)
     guess = linear / damping[..., None]
     guess_variance = (linear_error / damping[..., None]) ** 2

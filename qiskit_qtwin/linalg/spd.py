@@ -1,4 +1,4 @@
-"""From sensor readings to SPD matrices, density matrices and Hilbert–Schmidt vectors.
+"""From readings to symmetric positive definite (SPD) matrices and their quantum states.
 
 Functions of a feature vector z take any leading batch shape.
 """
@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MAX_TERMS = 1 << 16
-_IN_CACHE = 1 << 14
+"""The most polynomial terms of one sample."""
+# Terms are computed this many at a time (128 KiB), so that they stay in the cache,
+_TERMS_AT_ONCE = 1 << 14
+# but for at least this many rows, so that NumPy's overhead does not take over.
+_FEWEST_ROWS_AT_ONCE = 16
+# Asymmetry and negative eigenvalues up to this share of the largest entry pass as rounding.
+_SPD_TOLERANCE = 1e-6
 
 AMBIGUOUS_MATRIX = (
     "The data is symmetric and positive definite, so it may be matrices and not rows of vectors. "
@@ -20,7 +26,7 @@ AMBIGUOUS_MATRIX = (
 
 
 def real_array(values: ArrayLike, name: str) -> np.ndarray:
-    """``values`` as float64 with a last axis that is not empty.
+    """Return ``values`` as float64 with a last axis that is not empty; errors call them ``name``.
 
     Raises:
         ValueError: If they are complex, not finite, a scalar or empty.
@@ -36,12 +42,12 @@ def real_array(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def qubits_for(size: int) -> int:
-    """Qubits whose amplitudes hold ``size`` numbers; at least one."""
+    """Return the number of qubits whose amplitudes hold ``size`` numbers; at least one."""
     return max((int(size) - 1).bit_length(), 1)
 
 
 def pad_to_power_of_two(z: np.ndarray) -> np.ndarray:
-    """``z`` with zeros appended along its last axis, up to a power of two of at least 2."""
+    """Return ``z`` with zeros appended along its last axis, up to a power of two of at least 2."""
     padded = np.zeros((*z.shape[:-1], 1 << qubits_for(z.shape[-1])))
     padded[..., : z.shape[-1]] = z
     return padded
@@ -69,15 +75,29 @@ def _monomials(num_inputs: int, degree: int, min_degree: int) -> np.ndarray:
 
 
 def polynomial_features(x: ArrayLike, degree: int = 2, *, min_degree: int = 0) -> np.ndarray:
-    """All monomials of ``x`` from ``min_degree`` to ``degree``: z = (1, x₁, …, x₁², x₁x₂, …).
+    """Return all monomials of each sample, z = (1, x₁, …, x₁², x₁x₂, …), lowest degree first.
+
+    Args:
+        x: Samples of shape (…, d).
+        degree: The highest total degree.
+        min_degree: The lowest total degree; 0 includes the constant 1.
+
+    Returns:
+        Shape (…, terms). There are C(d + p − 1, p) terms of degree p.
 
     Raises:
-        ValueError: If there would be more than ``MAX_TERMS`` of them.
+        ValueError: If ``x`` is not finite, the degrees are out of order, or there would be over
+            65,536 terms.
+
+    Examples:
+        >>> polynomial_features([2, 3]).tolist()
+        [1.0, 2.0, 3.0, 4.0, 6.0, 9.0]
     """
     x = real_array(x, "inputs")
     factors = _monomials(x.shape[-1], degree, min_degree)
     rows = x.reshape(-1, x.shape[-1])
-    z, step = np.empty((len(factors), len(rows))), max(_IN_CACHE // len(factors), 16)
+    z = np.empty((len(factors), len(rows)))
+    step = max(_TERMS_AT_ONCE // len(factors), _FEWEST_ROWS_AT_ONCE)
     for start in range(0, len(rows), step):
         part = rows[start : start + step].T
         extended = np.concatenate([part, np.ones((1, part.shape[1]))])
@@ -86,7 +106,18 @@ def polynomial_features(x: ArrayLike, degree: int = 2, *, min_degree: int = 0) -
 
 
 def spd_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
-    """K = zzᵀ + εI, with z padded to a power of two."""
+    """Return the symmetric positive definite (SPD) matrix K = zzᵀ + εI of each feature vector.
+
+    Args:
+        z: Feature vectors, shape (…, d). They are padded with zeros to a power of two, D.
+        epsilon: The ε, which makes K definite.
+
+    Returns:
+        Shape (…, D, D).
+
+    Raises:
+        ValueError: If ``z`` is empty, complex or not finite.
+    """
     z = pad_to_power_of_two(real_array(z, "features"))
     return z[..., :, None] * z[..., None, :] + epsilon * np.eye(z.shape[-1])
 
@@ -102,7 +133,7 @@ def check_epsilon(epsilon: float) -> None:
 
 
 def root_spectrum(z: np.ndarray, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
-    """The a and b in √K ∝ a·I + b·ẑẑᵀ, scaled to a + b = 1.
+    """Return the a and b in √K ∝ a·I + b·ẑẑᵀ, where K = zzᵀ + εI, scaled to a + b = 1.
 
     Raises:
         ValueError: If ``epsilon`` is not positive.
@@ -114,9 +145,23 @@ def root_spectrum(z: np.ndarray, epsilon: float) -> tuple[np.ndarray, np.ndarray
 
 
 def density_matrix(z: ArrayLike, epsilon: float = 1e-6) -> np.ndarray:
-    """ρ = √K / Tr √K for K = zzᵀ + εI, with z padded to a power of two.
+    """Return the density matrix ρ = √K / Tr √K of each feature vector z, where K = zzᵀ + εI.
 
     It needs no eigendecomposition: √K = √ε·I + (√(‖z‖² + ε) − √ε)·ẑẑᵀ.
+
+    Args:
+        z: Feature vectors, shape (…, d). They are padded with zeros to a power of two, D.
+        epsilon: The ε, in the units of z².
+
+    Returns:
+        Symmetric matrices of trace 1, shape (…, D, D).
+
+    Raises:
+        ValueError: If ``z`` is not finite, or ``epsilon`` is not positive.
+
+    Examples:
+        >>> density_matrix([3, 4]).round(2).tolist()
+        [[0.36, 0.48], [0.48, 0.64]]
     """
     z = pad_to_power_of_two(real_array(z, "features"))
     a, b = (part[..., None, None] for part in root_spectrum(z, epsilon))
@@ -163,16 +208,16 @@ def looks_like_spd(data: ArrayLike) -> bool:
     if data.ndim < 2 or data.shape[-1] != data.shape[-2] or not np.triu(data, 1).any():
         return False
     try:
-        return bool((_spd(data) != data[..., :1, :]).any())
+        return bool((_checked_spd(data) != data[..., :1, :]).any())
     except ValueError:
         return False
 
 
-def _spd(matrix: ArrayLike) -> np.ndarray:
+def _checked_spd(matrix: ArrayLike) -> np.ndarray:
     matrix = real_array(matrix, "matrix")
     if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
         raise ValueError(f"Expected a square matrix, got shape {matrix.shape}.")
-    tolerance = 1e-6 * np.abs(matrix).max(axis=(-2, -1), keepdims=True)
+    tolerance = _SPD_TOLERANCE * np.abs(matrix).max(axis=(-2, -1), keepdims=True)
     if (np.abs(matrix - matrix.swapaxes(-2, -1)) > tolerance).any():
         raise ValueError("Expected a symmetric matrix, but it differs from its transpose.")
     try:
@@ -186,12 +231,22 @@ def _spd(matrix: ArrayLike) -> np.ndarray:
 
 
 def density_matrix_of(matrix: ArrayLike) -> np.ndarray:
-    """ρ = √K / Tr √K for any SPD matrix K, such as a covariance, zero-padded to a power of two.
+    """Return the density matrix ρ = √K / Tr √K of a symmetric positive definite matrix K.
+
+    Args:
+        matrix: Any such K, a covariance for instance, of shape (…, d, d).
+
+    Returns:
+        Matrices of trace 1, padded with zeros to a power of two, D: shape (…, D, D).
 
     Raises:
         ValueError: If the matrix is not symmetric, is zero or has a negative eigenvalue.
+
+    Examples:
+        >>> density_matrix_of([[9, 0], [0, 1]]).tolist()
+        [[0.75, 0.0], [0.0, 0.25]]
     """
-    values, vectors = np.linalg.eigh(_spd(matrix))
+    values, vectors = np.linalg.eigh(_checked_spd(matrix))
     roots = np.sqrt(values.clip(min=0))
     roots /= roots.sum(axis=-1, keepdims=True)
     rho = (vectors * roots[..., None, :]) @ vectors.swapaxes(-2, -1)
@@ -199,24 +254,44 @@ def density_matrix_of(matrix: ArrayLike) -> np.ndarray:
 
 
 def hilbert_schmidt_vector(rho: ArrayLike) -> np.ndarray:
-    """The unit vector vec(ρ)/‖ρ‖ of a density matrix."""
+    """Return the unit vector vec(ρ)/‖ρ‖ of a density matrix: its rows, one after another.
+
+    The inner product of two such vectors is the Hilbert–Schmidt product Tr(ρσ) / (‖ρ‖·‖σ‖).
+
+    Args:
+        rho: Real density matrices, shape (…, D, D).
+
+    Returns:
+        Shape (…, D²).
+
+    Raises:
+        ValueError: If ``rho`` is complex or not finite.
+    """
     rho = real_array(rho, "density matrix")
     vector = rho.reshape(*rho.shape[:-2], rho.shape[-1] ** 2)
     return vector / np.linalg.norm(vector, axis=-1, keepdims=True)
 
 
 def top_eigenvectors(matrix: ArrayLike, k: int) -> np.ndarray:
-    """The k leading eigenvectors Vₖ of an SPD matrix as columns, so that ``z @ V`` projects.
+    """Return the k leading eigenvectors V of a symmetric positive definite matrix.
 
-    Pass a matrix of the whole data set, such as the mean of K: one reading's K has ẑ as its only
-    leading eigenvector. The largest entry of each column is positive.
+    ``z @ V`` then projects feature vectors on them.
+
+    Args:
+        matrix: Shape (d, d). Pass a matrix of the whole data set, such as the mean of
+            ``spd_matrix``: one reading's matrix has ẑ as its only leading eigenvector.
+        k: How many to keep.
+
+    Returns:
+        Orthonormal columns by falling eigenvalue, shape (d, k). The largest entry of each column
+        is positive.
 
     Raises:
-        ValueError: If the matrix is not SPD or has fewer than k rows.
+        ValueError: If the matrix is not symmetric positive definite, or has fewer than k rows.
     """
     from scipy.linalg import eigh  # Slow to import, and the transpiler plugin loads this module.
 
-    matrix = _spd(matrix)
+    matrix = _checked_spd(matrix)
     if matrix.ndim != 2 or not 1 <= k <= (size := len(matrix)):
         raise ValueError(f"Cannot take {k} eigenvectors of a matrix of shape {matrix.shape}.")
     leading = eigh(matrix, subset_by_index=[size - k, size - 1], check_finite=False)[1][:, ::-1]

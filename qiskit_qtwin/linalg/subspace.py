@@ -16,7 +16,7 @@ _MAX_INDEX_BYTES = 4 << 30
 
 
 def subspace_dimension(num_qubits: int, weight: int) -> int:
-    """C(n, k).
+    """Return C(n, k), the number of basis states of n qubits with exactly k ones.
 
     Raises:
         ValueError: If the weight is impossible or the subspace is too large to simulate.
@@ -44,13 +44,28 @@ def _subsets(size: int, count: int) -> np.ndarray:
 
 
 def subspace_basis(num_qubits: int, weight: int) -> np.ndarray:
-    """The excited qubits of each basis state, shape (C(n, k), k)."""
+    """Return the basis states of one Hamming weight, in the order of their statevector indices.
+
+    Args:
+        num_qubits: The number n of qubits.
+        weight: The number k of ones in each state.
+
+    Returns:
+        The excited qubits of each state, in rising order, shape (C(n, k), k).
+
+    Raises:
+        ValueError: If the weight is impossible, or there are over 2²⁴ states.
+
+    Examples:
+        >>> subspace_basis(3, 2).tolist()
+        [[0, 1], [0, 2], [1, 2]]
+    """
     subspace_dimension(num_qubits, weight)
     return _subsets(num_qubits, weight)
 
 
 def basis_index(excited: np.ndarray) -> np.ndarray:
-    """The place in ``subspace_basis`` of each row of rising qubit numbers."""
+    """Return the place in ``subspace_basis`` of each row of rising qubit numbers."""
     index = np.zeros(len(excited), np.int64)
     for place, qubits in enumerate(excited.T):
         counts = [math.comb(qubit, place + 1) for qubit in range(qubits.max(initial=0) + 1)]
@@ -86,7 +101,7 @@ def coupled_states(num_qubits: int, weight: int, pairs: np.ndarray) -> np.ndarra
 
 @lru_cache(maxsize=64)
 def revolving_door(num_qubits: int, weight: int) -> tuple[tuple[int, ...], ...]:
-    """Every basis state, in an order in which one excitation moves at each step."""
+    """Return every basis state, in an order in which one excitation moves at each step."""
     if weight == 0:
         return ((),)
     return tuple(
@@ -97,12 +112,21 @@ def revolving_door(num_qubits: int, weight: int) -> tuple[tuple[int, ...], ...]:
 
 
 def hamming_loader_angles(vector: ArrayLike, num_qubits: int, weight: int) -> np.ndarray:
-    """Parameter values of ``hamming_loader`` for amplitudes in the order of ``subspace_basis``.
+    """Return the parameter values of ``hamming_loader`` that prepare vector/‖vector‖.
+
+    Args:
+        vector: Amplitudes in the order of ``subspace_basis``, shape (…, C(n, k)).
+        num_qubits: The number n of qubits.
+        weight: The Hamming weight k, the number of ones in each basis state.
+
+    Returns:
+        Angles in radians, shape (…, C(n, k) − 1).
 
     Raises:
-        ValueError: If the last axis does not have C(n, k) entries.
+        ValueError: If the last axis does not have C(n, k) finite entries.
     """
-    vector, dimension = real_array(vector, "amplitudes"), subspace_dimension(num_qubits, weight)
+    vector = real_array(vector, "amplitudes")
+    dimension = subspace_dimension(num_qubits, weight)
     if vector.shape[-1] != dimension:
         raise ValueError(f"Expected {dimension} amplitudes, got {vector.shape[-1]}.")
     path = basis_index(np.array(revolving_door(num_qubits, weight))).tolist()

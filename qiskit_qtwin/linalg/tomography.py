@@ -63,13 +63,15 @@ def fit_orthogonal(linear: Readings, squares: Readings, background: np.ndarray) 
             linear_weights * (amplitudes - by_linear),
             2 * by_squares * square_weights * (squares.values - by_squares**2),
         ]
-        turn = _best_turn(outputs, np.hstack(weights), np.hstack(residuals))
+        generator = _best_generator(outputs, np.hstack(weights), np.hstack(residuals))
         # Cayley's transform keeps the matrices exactly orthogonal.
-        matrices = np.linalg.solve(np.eye(size) - turn / 2, matrices + turn @ matrices / 2)
+        matrices = np.linalg.solve(
+            np.eye(size) - generator / 2, matrices + generator @ matrices / 2
+        )
     return matrices
 
 
-def _best_turn(outputs: np.ndarray, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def _best_generator(outputs: np.ndarray, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """The antisymmetric A for which the change Ay of the outputs best removes the residuals."""
     count, _, size = outputs.shape
     rows, columns = np.triu_indices(size, 1)

@@ -1,4 +1,7 @@
-"""Torch layers, each a ``TorchConnector`` over a real circuit, and posteriors over them."""
+"""Torch layers over real circuits, encodings for their inputs, and posteriors over their weights.
+
+Each circuit layer is a ``TorchConnector`` of Qiskit Machine Learning.
+"""
 
 from .layers.convolution import (
     OrthoConv1D,

@@ -22,3 +22,8 @@ def usable_device(device: str | torch.device) -> torch.device:
 def device_of(module: nn.Module) -> torch.device:
     """Return the device of a module's parameters."""
     return next(module.parameters()).device
+
+
+def gpus_in_use() -> range:
+    """Return the indices of the GPUs whose generators may hold state, without starting CUDA."""
+    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)

@@ -14,7 +14,7 @@ Stages = Callable[[str], Progress | None]
 
 @contextmanager
 def progress_bars(show: bool) -> Iterator[Stages]:
-    """A bar on standard error for each stage, or nothing unless ``show``."""
+    """Show a bar on standard error for each stage of a block, or nothing unless ``show``."""
     if not show:
         yield lambda name: None
         return

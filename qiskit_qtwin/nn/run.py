@@ -5,33 +5,49 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from platformdirs import user_data_path
 from qiskit.primitives import BaseEstimatorV2
+from torch import nn
 
 from ..execution.dispatcher import Dispatcher
 from ..execution.jobs.budget import Cost
 from ..execution.jobs.estimator_mode import EstimatorMode
 from ..execution.jobs.executor import Executor
 from ..execution.jobs.journal import Journal
-from ..execution.jobs.modes import Mode
+from ..execution.jobs.modes import Mode, ModeLike, Options
 from ..execution.tasks import GRADIENTS, Settings
 from ..transpiler.isa import device_target
 from .dispatch.block import Block
 from .dispatch.swapping import check_none_escaped, circuit_holders, layers_of, swap_engines
+from .engines.base import CircuitEstimator
 from .engines.noisy import trained_mitigation
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+Model: TypeAlias = "nn.Module | CircuitEstimator | BaseEstimator"
+"""What ``run_on`` takes."""
+
 DEFAULT_BUDGET = 600.0
+"""In seconds of a device's time, so that a mistake costs at most ten minutes."""
 _MEASURES = ("rows", "matrix")
 
 
 class Run:
-    """What a ``run_on`` block has done so far or, in a dry run, would have done."""
+    """What a ``run_on`` block has done so far or, in a dry run, would have done.
+
+    ``run_on`` makes it. Printing it gives the cost in one line.
+
+    Args:
+        block: The state that the block's engines share.
+    """
 
     def __init__(self, block: Block) -> None:
-        self._block, self._dispatcher = block, block.dispatcher
+        self._block = block
+        self._dispatcher = block.dispatcher
 
     def rehearse(self, work: Callable[[], object]) -> None:
         """Check several calls of the model together, before any of them submits a job.
@@ -47,12 +63,15 @@ class Run:
 
     @property
     def cost(self) -> Cost:
-        """Qubits, two-qubit gates and depth of the largest circuit; jobs, shots and QPU seconds."""
+        """The totals ``jobs``, ``shots`` and ``qpu_seconds``, and the largest circuit's size.
+
+        That size is ``qubits``, ``two_qubit_gates`` and ``depth``.
+        """
         return self._dispatcher.executor.budget.spent
 
     @property
     def job_ids(self) -> list[str]:
-        """The jobs, in order."""
+        """The ids of the jobs, in the order of their submission."""
         return list(self._dispatcher.executor.job_ids)
 
     @property
@@ -83,8 +102,8 @@ def _check_choice(name: str, given: object, choices: tuple[object, ...]) -> None
 
 @contextmanager
 def run_on(
-    model: object,
-    mode: object,
+    model: Model,
+    mode: ModeLike,
     shots: int | None = None,
     *,
     seed: int | None = None,
@@ -95,7 +114,7 @@ def run_on(
     copies: int | None = None,
     piece_qubits: int | None = None,
     max_qubits: int | None = None,
-    options: Any = None,
+    options: Options = None,
     dry_run: bool = False,
     budget: float | None = None,
     journal: str | PathLike[str] | None = None,
@@ -109,7 +128,7 @@ def run_on(
         shots: For each row through each layer, shared among its measurement bases; 4,096 by
             default. With ``measure="matrix"``, for each column of each piece; by default from
             1,024 to 16,384, fewer for a larger layer.
-        seed: Seeds a simulator's noise, and the choices of ``fraction`` and SPSA.
+        seed: Seeds a simulator's noise, and the choices of ``fraction`` and ``"spsa"``.
         fraction: The share of each batch to run on the backend; the rest is computed exactly.
         measure: ``"rows"`` sends each row through its circuit. ``"matrix"`` measures the matrix of
             each orthogonal layer once, and applies it to the rows classically.
@@ -118,7 +137,8 @@ def run_on(
             gate errors of a ``QuantumLayer``. By default True, but a model with ``noise`` gets the
             mitigation that it was trained under.
         gradient: ``"shift"`` for the shift rule; ``"auto"`` for the same, with the shots of 64
-            angles shared among any more; or ``"spsa"`` for one random direction.
+            angles shared among any more; or ``"spsa"`` (simultaneous perturbation) for one random
+            direction.
         copies: The most copies of an orthogonal layer to pack side by side on the device. By
             default 1 for a layer that runs whole by rows, and as many as fit for pieces.
         piece_qubits: Orthogonal layers wider than this are cut into pieces of this width. By
@@ -127,16 +147,29 @@ def run_on(
             except that by rows an ``AnomalyDetector`` sends its 8-qubit layer, as the paper does.
         options: Runtime's ``SamplerOptions``, or a dictionary of them.
         dry_run: Submit nothing and answer exactly; the ``Run`` reports what it would have cost.
-        budget: The most QPU seconds, by estimate, for the whole block. Each call of the model is
-            rehearsed first, and refused before its first job if it would pass this. The default
-            is 600 on a device or a fake one, and no limit on other simulators.
+        budget: The most seconds on the quantum processing unit (QPU), by estimate, for the whole
+            block. Each call of the model is rehearsed first, and refused before its first job if
+            it would pass this. The default is 600 on a device or a fake one, and no limit on
+            other simulators.
         journal: A folder for job ids and results; a rerun takes from it what it can. By default,
             runs on a device use one in the user's data folder until the block ends without error.
+
+    Yields:
+        The ``Run``, which keeps count of the block's jobs and cost.
 
     Raises:
         BudgetError: From a call that would pass the budget.
         JobError: From a call whose job was refused or gave no result.
         ValueError: If an argument is out of range, or the model has no circuit that can be sent.
+
+    Examples:
+        >>> import torch
+        >>> from qiskit_qtwin.nn import OrthoLinear
+        >>> layer = OrthoLinear.from_matrix([[0.6, -0.8], [0.8, 0.6]])
+        >>> with torch.no_grad(), run_on(layer, "aer", shots=20_000, seed=0) as run:
+        ...     outputs = layer(torch.tensor([1.0, 0.0]))
+        >>> [round(value, 1) for value in outputs.tolist()], run.cost.jobs
+        ([0.6, 0.8], 1)
     """
     _check_counts(shots=shots, copies=copies, piece_qubits=piece_qubits, max_qubits=max_qubits)
     _check_choice("gradient", gradient, GRADIENTS)
@@ -152,25 +185,25 @@ def run_on(
     if mitigate is None:
         mitigate = trained_mitigation(layer for holder in holders for layer in layers_of(holder))
     if isinstance(mode, BaseEstimatorV2):
-        place: Mode = EstimatorMode(mode, options, own_precision=shots is None)
+        where: Mode = EstimatorMode(mode, options, own_precision=shots is None)
     else:
-        place = Mode(mode, options, seed)
-    if (copies or 1) > 1 and not (place.takes_copies or dry_run):
+        where = Mode(mode, options, seed)
+    if (copies or 1) > 1 and not (where.takes_copies or dry_run):
         raise ValueError("Packed copies do not fit this simulator; pass the fake backend itself.")
     if budget is None:
-        budget = DEFAULT_BUDGET if place.paid or device_target(place.backend) else math.inf
-    folder = journal or (place.paid and user_data_path("qiskit-qtwin") / "jobs")
-    book = Journal(Path(folder)) if folder and not dry_run else None
-    executor = Executor(place, budget, book)
+        budget = DEFAULT_BUDGET if where.paid or device_target(where.backend) else math.inf
+    folder = journal or (where.paid and user_data_path("qiskit-qtwin") / "jobs")
+    records = Journal(Path(folder)) if folder and not dry_run else None
+    executor = Executor(where, budget, records)
     settings = Settings(
-        backend=place.backend,
+        backend=where.backend,
         shots=shots and int(shots),
         mitigate=bool(mitigate),
         extrapolate=mitigate != "readout",
         gradient=gradient,
         copies=copies,
         piece_qubits=piece_qubits,
-        takes_copies=place.takes_copies,
+        takes_copies=where.takes_copies,
     )
     if executor.pins:
         settings.pin = executor.pins.choose
@@ -187,5 +220,5 @@ def run_on(
         swap_engines(model, holders, block, cleanup)
         yield Run(block)
         check_none_escaped(model, block)
-    if book and not journal:
-        book.retire()
+    if records and not journal:
+        records.retire()

@@ -8,8 +8,20 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from .devices import gpus_in_use
+
 Progress = Callable[[int, int], None]
 """Told the steps done and the steps planned."""
+
+# A run is validated about this many times, within these bounds on the steps between two checks.
+_CHECKS = 100
+_FEWEST_STEPS_BETWEEN_CHECKS = 10
+_MOST_STEPS_BETWEEN_CHECKS = 200
+# The learning rate rises while the optimiser's moment estimates settle: for a tenth of the steps,
+# or for this many if that is fewer.
+_MOST_WARM_UP_STEPS = 100
+# It falls to zero over this last share of the steps, which averages out the minibatches' noise.
+_DECAY_SHARE = 0.8
 
 
 @dataclass
@@ -27,7 +39,7 @@ def seeded(seed: int | None) -> Iterator[None]:
     if seed is None:
         yield
         return
-    in_use = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    in_use = gpus_in_use()
     with torch.random.fork_rng(devices=in_use):
         torch.default_generator.manual_seed(seed)
         if in_use:
@@ -37,7 +49,10 @@ def seeded(seed: int | None) -> Iterator[None]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For small models: more threads gain nothing, and lose threefold on a busy machine."""
+    """Keep torch on one thread in a block: a small model gains nothing from more.
+
+    On a busy machine, more threads make it three times slower.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -47,7 +62,7 @@ def one_thread() -> Iterator[None]:
 
 
 def minibatches(count: int, size: int) -> Iterator[Tensor]:
-    """Indices below ``count`` without end, shuffled each epoch, in nearly equal batches."""
+    """Yield indices below ``count`` without end, shuffled each epoch, in nearly equal batches."""
     while True:
         yield from torch.randperm(count).tensor_split(math.ceil(count / size))
 
@@ -75,12 +90,17 @@ def train(
         tolerance: Weights are good if their validation loss is within this share of the best.
         progress: Called as the training advances.
 
+    Returns:
+        The validation losses, and the step whose weights the model is left with.
+
     Raises:
         FloatingPointError: If the loss stops being finite.
     """
     peaks = [group["lr"] for group in optimizer.param_groups]
-    interval, warm_up = min(max(steps // 100, 10), 200), min(100, steps / 10)
-    history, kept = History(), None
+    interval = min(max(steps // _CHECKS, _FEWEST_STEPS_BETWEEN_CHECKS), _MOST_STEPS_BETWEEN_CHECKS)
+    warm_up = min(_MOST_WARM_UP_STEPS, steps / 10)
+    history = History()
+    kept = None
     for step in range(steps + 1):
         if step % interval == 0 or step == steps:
             if progress:
@@ -99,7 +119,7 @@ def train(
         if step == steps:
             break
         for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-            group["lr"] = peak * min((step + 1) / warm_up, 1, (1 - step / steps) / 0.8)
+            group["lr"] = peak * min((step + 1) / warm_up, 1, (1 - step / steps) / _DECAY_SHARE)
         value = loss()
         if not math.isfinite(value.item()):
             raise FloatingPointError(

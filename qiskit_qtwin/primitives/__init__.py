@@ -1,4 +1,8 @@
-"""V2 samplers and estimators, and the way from circuits to mitigated results."""
+"""V2 samplers and estimators, and post-selection of their results.
+
+Their input is a PUB (primitive unified bloc): a circuit with its parameter values and, for an
+estimator, its observables. A *binding* is one set of those values.
+"""
 
 from .compiled_estimator import CompiledEstimator
 from .compiled_sampler import CompiledSampler

@@ -1,14 +1,12 @@
 """Between Qiskit's ``BitArray`` and plain arrays."""
 
-from typing import Any
-
 import numpy as np
 from qiskit.circuit import QuantumCircuit
-from qiskit.primitives import BitArray, DataBin
+from qiskit.primitives import BitArray, DataBin, SamplerPubResult
 
 
-def bits_of(result: Any, registers: list[str] | None = None) -> np.ndarray:
-    """A PUB's result as booleans of shape (…, shots, bits), register after register.
+def bits_of(result: SamplerPubResult, registers: list[str] | None = None) -> np.ndarray:
+    """Return a PUB's result as booleans of shape (…, shots, bits), register after register.
 
     Raises:
         ValueError: If a register is unknown, or nothing was measured.
@@ -20,7 +18,7 @@ def bits_of(result: Any, registers: list[str] | None = None) -> np.ndarray:
 
 
 def data_bin(circuit: QuantumCircuit, packed: np.ndarray) -> DataBin:
-    """A PUB's data from all its classical bits, packed little-endian on the last axis."""
+    """Return a PUB's data from all its classical bits, packed little-endian on the last axis."""
     registers = {}
     for register in circuit.cregs:
         places = [circuit.find_bit(bit).index for bit in register]

@@ -51,7 +51,7 @@ class CompiledCircuit:
 
     @cached_property
     def probabilities(self) -> Executable:
-        """The chance of each outcome of ``measured_qubits``."""
+        """The probability of each outcome of ``measured_qubits``."""
         qubits = self.measured_qubits
         return Executable(self.program, Probabilities(qubits, 1 << len(qubits)))
 

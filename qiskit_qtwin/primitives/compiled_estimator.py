@@ -24,7 +24,7 @@ class _Block(NamedTuple):
 
 
 class CompiledEstimator(BaseEstimatorV2):
-    """Exact expectation values, in place of ``StatevectorEstimator``.
+    """A V2 estimator of exact expectation values, in place of ``StatevectorEstimator``.
 
     A circuit is compiled once, across calls, and all its bindings run as one batch. It may hold
     whatever ``StatevectorQNN`` takes.
@@ -34,6 +34,13 @@ class CompiledEstimator(BaseEstimatorV2):
             Gaussian noise is added, with each PUB's precision as its standard deviation.
         seed: Seeds that noise, which is new for every value and call.
         threads: The most threads to use; by default ``OMP_NUM_THREADS``, or all cores.
+
+    Examples:
+        >>> from qiskit.circuit.library import real_amplitudes
+        >>> circuit = real_amplitudes(1, reps=0)  # One RY(θ).
+        >>> job = CompiledEstimator().run([(circuit, "Z", [[0], [np.pi / 3]])])
+        >>> job.result()[0].data.evs.round(6).tolist()
+        [1.0, 0.5]
     """
 
     def __init__(
@@ -50,7 +57,14 @@ class CompiledEstimator(BaseEstimatorV2):
     def run(
         self, pubs: Iterable[EstimatorPubLike], *, precision: float | None = None
     ) -> FinishedJob:
-        """Estimate each PUB, and return a job that has finished.
+        """Estimate the expectation values of each primitive unified bloc (PUB).
+
+        Args:
+            pubs: Each a tuple (circuit, observables, parameter values), broadcast as in Qiskit.
+            precision: For PUBs that name none; by default ``default_precision``.
+
+        Returns:
+            A job that has finished. Each result's ``data.evs`` has the shape of its PUB.
 
         Raises:
             ValueError: If a PUB is malformed, or its circuit is not unitary or is too wide.

@@ -16,11 +16,11 @@ from .compiled_circuit import CompiledCircuit, compiled
 from .compiled_results import CountingBitArray, FinishedJob, Shots, ShotsResult
 
 # Bindings run in batches of about this many probabilities (32 MiB).
-_CHANCES_AT_ONCE = 1 << 22
+_PROBABILITIES_AT_ONCE = 1 << 22
 
 
 class CompiledSampler(BaseSamplerV2):
-    """Shots drawn from exact probabilities, in place of ``StatevectorSampler``.
+    """A V2 sampler that draws from exact probabilities, in place of ``StatevectorSampler``.
 
     A circuit is compiled once, across calls, and all its bindings run as one batch. It may hold
     whatever ``StatevectorQNN`` takes.
@@ -29,6 +29,12 @@ class CompiledSampler(BaseSamplerV2):
         default_shots: The shots of a PUB that names none.
         seed: Seeds the shots, which are new for every binding and call.
         threads: The most threads to use; by default ``OMP_NUM_THREADS``, or all cores.
+
+    Examples:
+        >>> circuit = QuantumCircuit(2)
+        >>> _ = circuit.x(0), circuit.measure_all()
+        >>> CompiledSampler(seed=0).run([circuit], shots=100).result()[0].data.meas.get_counts()
+        {'01': 100}
     """
 
     def __init__(
@@ -43,7 +49,14 @@ class CompiledSampler(BaseSamplerV2):
         self._rng = np.random.default_rng(seed)
 
     def run(self, pubs: Iterable[SamplerPubLike], *, shots: int | None = None) -> FinishedJob:
-        """Sample each PUB, and return a job that has finished.
+        """Sample the measurements of each primitive unified bloc (PUB).
+
+        Args:
+            pubs: Each a circuit, or a tuple (circuit, parameter values, shots).
+            shots: For PUBs that name none; by default ``default_shots``.
+
+        Returns:
+            A job that has finished. Each result has a ``BitArray`` for each classical register.
 
         Raises:
             ValueError: If a PUB is malformed, or its circuit is not unitary or is too wide.
@@ -87,7 +100,7 @@ class CompiledSampler(BaseSamplerV2):
         program = compiled(circuit)
         size = program.probabilities.packed.num_outputs
         drawn = np.empty((len(values), shots, (circuit.num_clbits + 7) // 8), np.uint8)
-        step = max(_CHANCES_AT_ONCE // size, 1)
+        step = max(_PROBABILITIES_AT_ONCE // size, 1)
         for start in range(0, len(values), step):
             rows = slice(start, start + step)
             run = Simulation(program.probabilities, values[rows], np.empty(0), threads=self.threads)
@@ -98,10 +111,10 @@ class CompiledSampler(BaseSamplerV2):
                 table = _classical_bits(circuit, program, np.arange(size))
                 draw_outcomes(totals, table, self._rng, drawn[rows])
             else:
-                chances = self._rng.random((len(totals), shots)) * totals[:, -1:]
+                uniform = self._rng.random((len(totals), shots)) * totals[:, -1:]
                 outcomes = [
-                    row[:-1].searchsorted(row_chances, "right")
-                    for row, row_chances in zip(totals, chances, strict=True)
+                    row[:-1].searchsorted(draws, "right")
+                    for row, draws in zip(totals, uniform, strict=True)
                 ]
                 drawn[rows] = _classical_bits(circuit, program, np.array(outcomes))
         return drawn
@@ -115,7 +128,6 @@ def _classical_bits(
     place_of = {qubit: place for place, qubit in enumerate(program.measured_qubits)}
     for index, clbit in enumerate(circuit.clbits):
         if (qubit := program.measurements.get(clbit)) in place_of:
-            packed[..., index // 8] |= (outcomes >> place_of[qubit] & 1).astype(
-                np.uint8
-            ) << index % 8
+            bits = (outcomes >> place_of[qubit] & 1).astype(np.uint8)
+            packed[..., index // 8] |= bits << index % 8
     return packed

@@ -18,7 +18,8 @@ MAX_DENSITY_QUBITS = 13
 """Their 4ⁿ coefficients take 256 MiB, and two copies are alive at once."""
 # The transfer matrix of each of these is a + b·cos θ + c·sin θ.
 _ROTATIONS = {"rx", "ry", "rz", "p", "u1", "rxx", "ryy", "rzz", "rzx"}
-_CHANCES_AT_ONCE = 1 << 18
+# Bindings run in batches of about this many probabilities.
+_PROBABILITIES_AT_ONCE = 1 << 18
 
 
 def _placed(circuit: QuantumCircuit, step: CircuitInstruction) -> tuple[str, tuple[int, ...]]:
@@ -91,7 +92,7 @@ class DeviceNoise:
         return relaxation
 
     def confusion(self, qubit: int) -> np.ndarray:
-        """Return the chance of reading the row's bit when the column's is true, shape (2, 2)."""
+        """Return a qubit's readout matrix, P(row's bit is read | column's is true): (2, 2)."""
         known = self._target.get("measure", {}).get((qubit,))
         error = getattr(known, "error", None) or 0.0
         false_one = getattr(known, "prob_meas1_prep0", error)
@@ -127,7 +128,7 @@ class DeviceNoise:
         return NoisyProgram(blocks, compiler.tape.build(), measured=list(confusions))
 
     def probabilities(self, circuit: QuantumCircuit, values: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the chances of the outcomes, a few bindings at a time.
+        """Yield the probabilities of the outcomes, a few bindings at a time.
 
         Args:
             circuit: On the device's qubits; it ``has_transfer_matrices``, and measures every bit.
@@ -137,7 +138,7 @@ class DeviceNoise:
             Shape (some bindings, 2ᵐ), with the first of the m bits the least significant.
         """
         program = self.program(circuit)
-        count = max(_CHANCES_AT_ONCE >> circuit.num_clbits, 1)
+        count = max(_PROBABILITIES_AT_ONCE >> circuit.num_clbits, 1)
         for start in range(0, len(values), count):
             batch = np.ascontiguousarray(values[start : start + count], np.float64)
             # Single precision is far finer than any number of shots can resolve.

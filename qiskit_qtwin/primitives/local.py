@@ -19,11 +19,19 @@ class LocalSampler(BaseSamplerV2):
         self._seeds = np.random.SeedSequence(seed)
 
     def run(self, pubs: Iterable[SamplerPubLike], *, shots: int | None = None) -> PrimitiveJob:
-        """Sample each PUB."""
+        """Start sampling the measurements of each primitive unified bloc (PUB).
+
+        Args:
+            pubs: Each a circuit, or a tuple (circuit, parameter values, shots).
+            shots: For PUBs that name none; by default ``default_shots``.
+
+        Returns:
+            A job that runs on its own thread. Its ``result`` raises any error.
+        """
         default = self.default_shots if shots is None else shots
         coerced = [SamplerPub.coerce(pub, default) for pub in pubs]
         job = PrimitiveJob(self._run, coerced, np.random.default_rng(self._seeds.spawn(1)[0]))
-        job._submit()
+        job._submit()  # The only way to start one, which Qiskit's and Aer's primitives take too.
         return job
 
     def _run(self, pubs: list[SamplerPub], rng: np.random.Generator) -> PrimitiveResult:

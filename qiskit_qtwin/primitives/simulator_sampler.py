@@ -28,7 +28,7 @@ _TRANSFER_SECONDS = 5e-10
 _AER_SECONDS = 3e-9
 
 
-class _Part(BackendV2):
+class _PartOfDevice(BackendV2):
     """A device with only the calibration of some qubits; Aer takes seconds over a whole one's."""
 
     max_circuits = None
@@ -96,18 +96,19 @@ def _separate(circuit: QuantumCircuit) -> list[_Group]:
             part = QuantumCircuit(circuit.qubits, [circuit.clbits[index] for index in clbits])
             for step, on in steps:
                 if on[0] in linked:
-                    part._append(step)
+                    part._append(step)  # Qiskit's documented fast path for checked instructions.
             qubits = [wire for wire in linked if wire < circuit.num_qubits]
             groups.append(_Group(qubits=qubits, clbits=clbits, circuit=part))
     return groups
 
 
 class SimulatorSampler(LocalSampler):
-    """Simulates ISA circuits with a device's noise, one group of linked qubits at a time.
+    """A V2 sampler that simulates a device's noise, one group of linked qubits at a time.
 
-    So a circuit of packed copies fits in memory, and only its own qubits' noise is built. The noise
-    is Aer's model of the device. Up to 13 linked qubits it is applied exactly, to many bindings at
-    once, by Pauli transfer matrices; anything else runs on Aer.
+    It takes circuits that are transpiled for the device. Copies that are packed side by side are
+    simulated apart, so they fit in memory. The noise is Aer's model of the device. Up to 13 linked
+    qubits it is applied exactly, to many bindings at once, by Pauli transfer matrices; anything
+    else runs on Aer.
 
     Args:
         backend: An ``AerSimulator``, used as it is; or a device or fake, whose noise is modelled.
@@ -135,7 +136,7 @@ class SimulatorSampler(LocalSampler):
         """Refuse a noisy simulation that cannot finish.
 
         Args:
-            circuit: An ISA circuit.
+            circuit: A circuit transpiled for the device.
             num_runs: The number of its bindings.
             shots: The shots of each.
 
@@ -195,7 +196,9 @@ class SimulatorSampler(LocalSampler):
         if not self._noise:
             return self.backend
         qubits = {qubit for group in groups for qubit in group.qubits}
-        return AerSimulator(noise_model=NoiseModel.from_backend(_Part(self.backend.target, qubits)))
+        return AerSimulator(
+            noise_model=NoiseModel.from_backend(_PartOfDevice(self.backend.target, qubits))
+        )
 
 
 def _fill_by_transfer(
@@ -207,9 +210,9 @@ def _fill_by_transfer(
 ) -> None:
     outcomes = _packed_outcomes(list(range(1 << len(group.clbits))), group.clbits)
     start = 0
-    for chances in noise.probabilities(group.circuit, values):
-        drawn = np.empty((len(chances), packed.shape[1], outcomes.shape[1]), np.uint8)
-        draw_outcomes(chances.cumsum(axis=1), outcomes, rng, drawn)
+    for probabilities in noise.probabilities(group.circuit, values):
+        drawn = np.empty((len(probabilities), packed.shape[1], outcomes.shape[1]), np.uint8)
+        draw_outcomes(probabilities.cumsum(axis=1), outcomes, rng, drawn)
         packed[start : start + len(drawn), :, group.bytes] |= drawn
         start += len(drawn)
 

@@ -10,6 +10,7 @@ from ..simulator._cpu.sampling import draw_outcomes
 from .local import LocalSampler
 from .weight_preserving import WeightPreserving
 
+# Bindings run in batches of about this many amplitudes or matrix entries (64 MiB).
 _NUMBERS_AT_ONCE = 1 << 23
 
 
@@ -30,14 +31,23 @@ def _probabilities(gates: WeightPreserving, basis: np.ndarray, bindings: int) ->
 
 
 class UnarySampler(LocalSampler):
-    """An exact, noiseless V2 sampler that holds C(n, k) amplitudes, so n may be in the hundreds.
+    """An exact V2 sampler for circuits that preserve Hamming weight, on up to hundreds of qubits.
 
-    A circuit starts with X on k qubits, goes on with gates that preserve Hamming weight (RBS,
-    XX+YY, swaps, phases), and ends in measurements. The job of any other raises ``ValueError``.
+    A circuit starts with X on k of its n qubits, goes on with gates that preserve the number of
+    ones (``RBSGate``, XX+YY, swaps, phases), and ends in measurements. The job of any other raises
+    ``ValueError``.
 
     Args:
         default_shots: The shots of a PUB that names none.
         seed: Seeds the sampling.
+
+    Examples:
+        >>> from qiskit_qtwin.circuit import unary_state
+        >>> circuit = unary_state(np.eye(100)[42])
+        >>> circuit.measure_all()
+        >>> bits = UnarySampler(seed=0).run([circuit], shots=10).result()[0].data.meas
+        >>> bits.get_int_counts() == {2**42: 10}
+        True
     """
 
     def _sample(

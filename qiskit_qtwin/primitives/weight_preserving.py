@@ -1,13 +1,23 @@
 """A weight-preserving circuit as small matrices on patterns of its gates' qubits."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from qiskit.circuit import ControlledGate, Gate, Parameter, ParameterExpression, QuantumCircuit
+from qiskit.circuit import (
+    ControlledGate,
+    Gate,
+    Operation,
+    Parameter,
+    ParameterExpression,
+    QuantumCircuit,
+)
+from qiskit.circuit.parameterexpression import ParameterValueType
 from qiskit.quantum_info import Operator
 
 from ..circuit import RBSGate
+from ..simulator._cpu.tape import node_values
+from ..simulator.compilation.expressions import AngleCompiler
 
 # A phase gate multiplies each pattern by exp(i·factor·angle).
 _PHASES: dict[str, dict[int, float]] = {
@@ -17,7 +27,10 @@ _PHASES: dict[str, dict[int, float]] = {
     "rzz": {1: 1, 2: 1},
     "crz": {1: -0.5, 3: 0.5},
 }
-_LARGEST_MATRIX = 6
+# A gate on more qubits is opened by its definition, since its matrix would be large.
+_MOST_MATRIX_QUBITS = 6
+# Matrix entries between different weights up to this size pass as rounding.
+_LEAK_TOLERANCE = 1e-12
 
 
 class Block(NamedTuple):
@@ -58,7 +71,8 @@ class WeightPreserving:
     ) -> None:
         wires = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
         for step in circuit.data:
-            on, operation = tuple(wires[qubit] for qubit in step.qubits), step.operation
+            on = tuple(wires[qubit] for qubit in step.qubits)
+            operation = step.operation
             name = step.name if step.is_standard_gate() or not isinstance(operation, Gate) else ""
             if name in ("barrier", "delay", "id", "global_phase"):
                 continue
@@ -70,7 +84,7 @@ class WeightPreserving:
             elif name == "x" and on[0] not in self._touched:
                 self.excited ^= set(on)
             elif (blocks := self._blocks(operation, name)) is not None:
-                self.blocks += [Block(on, *block) for block in blocks]
+                self.blocks += [Block(on, patterns, matrix) for patterns, matrix in blocks]
                 self._touched.update(on)
             elif not step.is_standard_gate() and getattr(operation, "definition", None) is not None:
                 self._read(
@@ -83,39 +97,45 @@ class WeightPreserving:
                     f"X gates; '{step.name}'{inside} does not. Give it the circuit untranspiled."
                 )
 
-    def _angle(self, value: Any) -> np.ndarray:
+    def _angle(self, value: ParameterValueType) -> np.ndarray:
+        """Return a gate's angle for each binding, or only once if it is a constant."""
         if isinstance(value, Parameter):
             return self._columns[value]
         if isinstance(value, ParameterExpression) and (used := list(value.parameters)):
-            rows = zip(*(self._columns[parameter].tolist() for parameter in used), strict=True)
-            return np.array(
-                [value.bind_all(dict(zip(used, row, strict=True))) for row in rows], float
-            )
+            compiler = AngleCompiler(used, weights=())
+            node = compiler.node(value)
+            inputs = np.stack([self._columns[parameter] for parameter in used], axis=1, dtype=float)
+            return node_values(compiler.tape.build(), inputs, np.empty(0))[node]
         return np.array([float(value)])
 
-    def _blocks(self, operation: Any, name: str) -> list[tuple[tuple[int, ...], np.ndarray]] | None:
+    def _blocks(
+        self, operation: Operation, name: str
+    ) -> list[tuple[tuple[int, ...], np.ndarray]] | None:
+        """Return the patterns that a gate mixes, with their matrices; None if it changes weight."""
         controls = operation.num_ctrl_qubits if isinstance(operation, ControlledGate) else 0
         if isinstance(operation.base_gate if controls else operation, RBSGate):
-            angle, state = self._angle(operation.params[0]), operation.ctrl_state if controls else 0
+            angle = self._angle(operation.params[0])
+            state = operation.ctrl_state if controls else 0
             cosine, sine = np.cos(angle), np.sin(angle)
             patterns = state | 1 << controls, state | 2 << controls
             return [(patterns, np.array([[cosine, -sine], [sine, cosine]]))]
         if name == "xx_plus_yy":
             angle, phase = np.broadcast_arrays(*map(self._angle, operation.params))
-            cosine, sine, turn = np.cos(angle / 2), -1j * np.sin(angle / 2), np.exp(1j * phase)
-            return [((1, 2), np.array([[cosine, sine / turn], [sine * turn, cosine]]))]
+            cosine, sine = np.cos(angle / 2), -1j * np.sin(angle / 2)
+            phasor = np.exp(1j * phase)
+            return [((1, 2), np.array([[cosine, sine / phasor], [sine * phasor, cosine]]))]
         if name in _PHASES:
             angle = self._angle(operation.params[0])[None, None]
             return [((p,), np.exp(1j * factor * angle)) for p, factor in _PHASES[name].items()]
         if (
             isinstance(operation, Gate)
-            and operation.num_qubits <= _LARGEST_MATRIX
+            and operation.num_qubits <= _MOST_MATRIX_QUBITS
             and not operation.is_parameterized()
             and (name or hasattr(operation, "__array__") or operation.definition is not None)
         ):
             matrix = Operator(operation).data
             weights = np.bitwise_count(np.arange(len(matrix)))
-            if np.abs(matrix[weights[:, None] != weights]).max() < 1e-12:
+            if np.abs(matrix[weights[:, None] != weights]).max() < _LEAK_TOLERANCE:
                 groups = (np.flatnonzero(weights == weight) for weight in np.unique(weights))
                 return [(tuple(g.tolist()), matrix[np.ix_(g, g)][..., None]) for g in groups]
         return None

@@ -32,7 +32,18 @@ from .statevector_sampler_qnn import StatevectorSamplerQNN
 
 
 class CompiledEstimatorGradient(BaseEstimatorGradient):
-    """The gradient for an ``EstimatorQNN`` or ``VQR``: two passes, however many parameters."""
+    """Exact gradients of expectation values, in place of ``ParamShiftEstimatorGradient``.
+
+    Give it to an ``EstimatorQNN`` as its ``gradient``. It uses the adjoint method, which takes
+    two passes through the circuit however many parameters there are.
+
+    Examples:
+        >>> circuit = QuantumCircuit(1)
+        >>> _ = circuit.ry(Parameter("θ"), 0)
+        >>> job = CompiledEstimatorGradient().run([circuit], [SparsePauliOp("Z")], [[np.pi / 6]])
+        >>> job.result().gradients[0].round(6).tolist()  # The derivative of cos θ.
+        [-0.5]
+    """
 
     def __init__(self) -> None:
         super().__init__(CompiledEstimator())
@@ -60,7 +71,11 @@ class CompiledEstimatorGradient(BaseEstimatorGradient):
 
 
 class CompiledSamplerGradient(BaseSamplerGradient):
-    """The gradient for a ``SamplerQNN`` or ``VQC``, free of shot noise."""
+    """Exact gradients of probabilities, in place of ``ParamShiftSamplerGradient``.
+
+    Give it to a ``SamplerQNN`` as its ``gradient``. It uses the adjoint method, and has no shot
+    noise.
+    """
 
     def __init__(self) -> None:
         super().__init__(CompiledSampler())
@@ -77,11 +92,15 @@ class CompiledSamplerGradient(BaseSamplerGradient):
             return _probabilities(keyed_circuit(circuit), tuple(logical_qubits(circuit)))
 
         gradients = [
-            [{outcome: slope for outcome, slope in enumerate(row) if slope} for row in j.tolist()]
-            for j in _jacobians(circuits, parameter_values, parameters, executable)
+            [_nonzero_by_outcome(row) for row in jacobian.tolist()]
+            for jacobian in _jacobians(circuits, parameter_values, parameters, executable)
         ]
         metadata = [{"parameters": wanted} for wanted in parameters]
         return SamplerGradientResult(gradients=gradients, metadata=metadata, options=options)
+
+
+def _nonzero_by_outcome(derivatives: list[float]) -> dict[int, float]:
+    return {outcome: value for outcome, value in enumerate(derivatives) if value}
 
 
 @lru_cache(KEPT_CIRCUITS)

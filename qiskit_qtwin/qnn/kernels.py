@@ -34,10 +34,17 @@ class FidelityKernel(TrainableKernel):
             ``QuantumKernelTrainer`` set.
         shots: If given, each entry is the share of so many simulated shots that would give
             all zeros. ``algorithm_globals.random_seed`` seeds them.
-        enforce_psd: Whether to remove the negative eigenvalues that shots give a symmetric matrix.
+        enforce_psd: Whether to remove the negative eigenvalues that shots give a symmetric matrix,
+            so that it is positive semidefinite (PSD).
 
     Raises:
         ValueError: If the circuit is not unitary, or ``shots`` is not positive.
+
+    Examples:
+        >>> from qiskit_qtwin.circuit import spd_feature_map
+        >>> kernel = FidelityKernel(feature_map=spd_feature_map(1))  # One RY(x).
+        >>> kernel.evaluate([[0], [math.pi / 2]]).round(6).tolist()
+        [[1.0, 0.5], [0.5, 1.0]]
     """
 
     def __init__(
@@ -64,7 +71,14 @@ class FidelityKernel(TrainableKernel):
         self._executable = Executable(program, State())
 
     def evaluate(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> np.ndarray:
-        """Return the kernel matrix, shape (rows of x, rows of y); ``y_vec`` defaults to ``x_vec``.
+        """Return the kernel between each row of ``x_vec`` and each row of ``y_vec``.
+
+        Args:
+            x_vec: Shape (m, num_features).
+            y_vec: Shape (n, num_features); by default ``x_vec``.
+
+        Returns:
+            Fidelities, shape (m, n).
 
         Raises:
             ValueError: If the rows have the wrong length or are not finite.
@@ -108,16 +122,23 @@ class FidelityKernel(TrainableKernel):
 
 
 class HilbertSchmidtKernel(BaseKernel):
-    """The fidelity of Hilbert–Schmidt states, Tr(ρσ)² / (Tr ρ² · Tr σ²), where ρ = √K / Tr √K.
+    """A kernel on symmetric positive definite (SPD) matrices, and on feature vectors.
 
-    K is an SPD matrix, or zzᵀ + εI for a feature vector z. The states are those of
-    ``circuit.hilbert_schmidt_state``, but the kernel has a closed form, so it needs no circuit and
-    ``feature_map`` is None.
+    It is k = Tr(ρσ)² / (Tr ρ² · Tr σ²), where each sample's density matrix is ρ = √K / Tr √K. K
+    is the SPD matrix itself, or zzᵀ + εI for a feature vector z. Scaling K changes nothing.
+
+    That is the fidelity of the states of ``circuit.hilbert_schmidt_state``. It has a closed form,
+    so it needs no circuit, and ``feature_map`` is None.
 
     Args:
         epsilon: The ε of feature vectors.
         matrices: Whether a sample is an SPD matrix, given as d × d or flat as d² numbers. By
             default, data of three axes is matrices and data of two is vectors.
+
+    Examples:
+        >>> covariances = [np.eye(2), np.diag([9.0, 1.0])]
+        >>> HilbertSchmidtKernel().evaluate(covariances).round(6).tolist()
+        [[1.0, 0.8], [0.8, 1.0]]
     """
 
     def __init__(self, *, epsilon: float = 1e-6, matrices: bool | None = None) -> None:
@@ -128,10 +149,18 @@ class HilbertSchmidtKernel(BaseKernel):
         self.matrices = matrices
 
     def evaluate(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> np.ndarray:
-        """Return the kernel matrix, shape (samples of x, of y); ``y_vec`` defaults to ``x_vec``.
+        """Return the kernel between each sample of ``x_vec`` and each sample of ``y_vec``.
+
+        Args:
+            x_vec: Matrices (m, d, d) or vectors (m, d).
+            y_vec: As ``x_vec``, with n samples; by default ``x_vec`` itself.
+
+        Returns:
+            Fidelities from 0 to 1, shape (m, n).
 
         Raises:
-            ValueError: If the samples differ in shape, are not finite, or are matrices but not SPD.
+            ValueError: If the samples differ in shape, are not finite, or are matrices but not
+                symmetric positive definite.
         """
         x = self._samples(x_vec)
         y = x if y_vec is None else self._samples(y_vec)

@@ -1,4 +1,4 @@
-"""An RBS circuit as a ``NeuralNetwork``."""
+"""An orthogonal layer's circuit as a ``NeuralNetwork``."""
 
 from functools import cached_property
 
@@ -8,19 +8,28 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from ..circuit import hamming_loader, orthogonal_layer, unary_loader
 from ..linalg import Layout, hamming_loader_angles, loader_angles
+from ..linalg.loaders import LINE_LOADER
 from ..simulator.givens import Rotation, Subspace
-
-_LOADER = "semi_diagonal"
 
 
 class OrthogonalQNN(NeuralNetwork):
-    """Loads x, applies a layout's gates, and gives the signed output amplitudes times ‖x‖.
+    """The network y = Ox, where O is the matrix of reconfigurable beam splitter (RBS) gates.
+
+    Its circuit loads x/‖x‖ and applies the gates. The outputs are the signed amplitudes times ‖x‖.
 
     Args:
-        layout: The gates; the weights are their angles.
-        hamming_weight: The weight k of the states. The inputs and outputs are amplitudes in the
-            order of ``linalg.subspace_basis``.
+        layout: The gates; the weights are their angles, in radians.
+        hamming_weight: The number of ones in each basis state. The inputs and outputs are
+            amplitudes in the order of ``linalg.subspace_basis``.
         input_gradients: Whether ``backward`` also returns the gradients by the inputs.
+
+    Raises:
+        ValueError: If the weight is impossible, or the subspace is too large.
+
+    Examples:
+        >>> network = OrthogonalQNN(Layout.of("pyramid", 2))
+        >>> network.forward([1, 2], [np.pi / 2]).round(6).tolist()
+        [[-2.0, 1.0]]
     """
 
     def __init__(
@@ -37,9 +46,10 @@ class OrthogonalQNN(NeuralNetwork):
 
     @cached_property
     def _parts(self) -> tuple[QuantumCircuit, QuantumCircuit]:
-        layout, weight = self.subspace.layout, self.subspace.weight
+        layout = self.subspace.layout
+        weight = self.subspace.weight
         loader = (
-            unary_loader(layout.in_features, _LOADER)
+            unary_loader(layout.in_features, LINE_LOADER)
             if weight == 1
             else hamming_loader(layout.in_features, weight)
         )
@@ -62,9 +72,16 @@ class OrthogonalQNN(NeuralNetwork):
         return list(self._parts[1].parameters)
 
     def input_angles(self, inputs: np.ndarray) -> np.ndarray:
-        """The values of ``input_params`` that load each row of ``inputs``."""
+        """Return the values of ``input_params`` that load each row into the circuit.
+
+        Args:
+            inputs: Shape (…, num_inputs).
+
+        Returns:
+            Angles in radians, shape (…, num_inputs − 1).
+        """
         if self.subspace.weight == 1:
-            return loader_angles(inputs, _LOADER)
+            return loader_angles(inputs, LINE_LOADER)
         return hamming_loader_angles(inputs, self.subspace.layout.in_features, self.subspace.weight)
 
     def _rotate(self, inputs: np.ndarray | None, weights: np.ndarray | None) -> Rotation:
@@ -80,10 +97,8 @@ class OrthogonalQNN(NeuralNetwork):
         self, input_data: np.ndarray | None, weights: np.ndarray | None
     ) -> tuple[np.ndarray | None, np.ndarray]:
         shape = self._rotate(input_data, weights).outputs.shape
-        by_input, by_weight = (
-            np.empty((*shape, self.num_inputs)),
-            np.empty((*shape, self.num_weights)),
-        )
+        by_input = np.empty((*shape, self.num_inputs))
+        by_weight = np.empty((*shape, self.num_weights))
         for sample, row in enumerate(np.asarray(input_data)):
             rotation = self._rotate(row[None], weights)
             for output, unit in enumerate(np.eye(shape[1])):

@@ -15,7 +15,7 @@ from .errors import check_convertible
 
 
 class StatevectorQNN(CompiledNetwork, EstimatorQNN):
-    """Exact expectation values of a circuit, with gradients by the adjoint method.
+    """A quantum neural network (QNN) of exact expectation values, with adjoint-method gradients.
 
     It is an ``EstimatorQNN``, so the library's tools treat it as one, but it has no estimator.
 
@@ -34,6 +34,14 @@ class StatevectorQNN(CompiledNetwork, EstimatorQNN):
     Raises:
         ValueError: If a parameter is not listed exactly once, an instruction is not unitary, or
             an observable is not Hermitian.
+
+    Examples:
+        >>> x, w = Parameter("x"), Parameter("w")
+        >>> circuit = QuantumCircuit(1)
+        >>> _ = circuit.ry(x * w, 0)
+        >>> network = StatevectorQNN(circuit, input_params=[x], weight_params=[w])
+        >>> network.forward([[0.0], [1.0]], [2.0]).round(3).tolist()  # ⟨Z⟩ = cos xw.
+        [[1.0], [-0.416]]
     """
 
     readout = "expectations"
@@ -55,11 +63,18 @@ class StatevectorQNN(CompiledNetwork, EstimatorQNN):
 
     @classmethod
     def from_qnn(cls, qnn: EstimatorQNN) -> Self:
-        """Return the same network, computed exactly. It warns if that changes more than shot noise.
+        """Return the exact counterpart of a stock network.
+
+        It warns if the results will differ by more than shot noise.
+
+        Args:
+            qnn: An ``EstimatorQNN``. For a ``SamplerQNN``, see ``StatevectorSamplerQNN``.
+
+        Returns:
+            A network with the same circuit, parameters and observables.
 
         Raises:
-            TypeError: If ``qnn`` is of another kind; for a ``SamplerQNN``, see
-                ``StatevectorSamplerQNN``.
+            TypeError: If ``qnn`` is of another kind, or has a forward pass of its own.
         """
         if not isinstance(qnn, EstimatorQNN):
             raise TypeError(f"Expected an EstimatorQNN, got a {type(qnn).__name__}.")

@@ -25,7 +25,7 @@ def _meas_register(circuit: QuantumCircuit) -> ClassicalRegister | None:
 
 
 class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
-    """Exact probabilities of a circuit's outcomes, with gradients by the adjoint method.
+    """A quantum neural network (QNN) of exact probabilities, with adjoint-method gradients.
 
     It is a ``SamplerQNN``, so the library's tools treat it as one, but it has no sampler. An
     outcome is the integer in the classical bits (in ``meas`` alone, if there is such a register).
@@ -48,6 +48,12 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
     Raises:
         ValueError: If a parameter is not listed exactly once, an instruction is not unitary,
             ``qubits`` are not the circuit's, or ``interpret`` comes without ``output_shape``.
+
+    Examples:
+        >>> bell = QuantumCircuit(2)
+        >>> _ = bell.h(0), bell.cx(0, 1)
+        >>> StatevectorSamplerQNN(bell).forward(None, None).round(6).tolist()
+        [[0.5, 0.0, 0.0, 0.5]]
     """
 
     readout = "probabilities"
@@ -94,10 +100,18 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
 
     @classmethod
     def from_qnn(cls, qnn: SamplerQNN) -> Self:
-        """Return the same network, computed exactly. It warns if that changes more than shot noise.
+        """Return the exact counterpart of a stock network.
+
+        It warns if the results will differ by more than shot noise.
+
+        Args:
+            qnn: A ``SamplerQNN``.
+
+        Returns:
+            A network with the same circuit, parameters and ``interpret``.
 
         Raises:
-            TypeError: If ``qnn`` is of another kind.
+            TypeError: If ``qnn`` is of another kind, or has a forward pass of its own.
         """
         if not isinstance(qnn, SamplerQNN):
             raise TypeError(f"Expected a SamplerQNN, got a {type(qnn).__name__}.")
@@ -153,7 +167,16 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
     def set_interpret(
         self, interpret: Interpret | None = None, output_shape: int | tuple[int, ...] | None = None
     ) -> None:
-        """Change how outcomes are gathered into outputs; the arguments are the constructor's."""
+        """Change how outcomes are gathered into outputs.
+
+        Args:
+            interpret: Maps an outcome to the index of the output that its probability is added
+                to. With None, each outcome is its own output.
+            output_shape: The shape of the outputs, which ``interpret`` needs.
+
+        Raises:
+            ValueError: If ``output_shape`` is missing, or does not fit the outcomes.
+        """
         if interpret is None:
             shape: tuple[int, ...] = (1 << len(self._wires),)
             if output_shape is not None and tuple(np.atleast_1d(output_shape)) != shape:
@@ -174,6 +197,9 @@ class StatevectorSamplerQNN(CompiledNetwork, SamplerQNN):
 
         Args:
             outcomes: Integers, shape (count,), whose bit j is the value of ``measured_qubits[j]``.
+
+        Returns:
+            Indices into the flattened outputs, shape (count,).
 
         Raises:
             ValueError: If ``interpret`` gives an index that does not fit ``output_shape``.

@@ -32,11 +32,11 @@ class Expectations:
 
 @dataclass(frozen=True)
 class Probabilities:
-    """The chances of the outcomes of measuring some qubits.
+    """The probabilities of the outcomes of measuring some qubits.
 
     Attributes:
         qubits: Bit j of an outcome is the value of ``qubits[j]``.
-        num_outputs: The number of chances.
+        num_outputs: The number of probabilities.
         output_index: Maps an array of outcomes to the outputs that they count towards. By
             default each outcome is its own output.
     """

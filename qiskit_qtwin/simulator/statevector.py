@@ -55,9 +55,8 @@ class Simulation:
         self._weights = weights
         self._starts = starts
         is_wide = 2 * dtype.itemsize << program.num_qubits >= _WIDE_BYTES
-        self._run = (WideRun if is_wide else _TiledRun)(
-            executable, inputs, weights, starts, threads
-        )
+        kind = WideRun if is_wide else _TiledRun
+        self._run = kind(executable, inputs, weights, starts, threads)
         self.outputs = np.empty((len(inputs), program.num_outputs), dtype)
         self._run.forward(self.outputs, differentiable)
 
@@ -120,28 +119,39 @@ class _TiledRun:
             threads = max(min(threads, tiles, row_updates // _WORK_PER_THREAD), 1)
         self._shares = threads
         self._inner = (lanes // per_tile).bit_length() - 1
-        self._given = program, inputs, weights, starts
-        self._num_weights = len(weights)
+        self._program = program
+        self._inputs = inputs
+        self._weights = weights
+        self._starts = starts
+
+    def _sweep(
+        self,
+        outputs: np.ndarray,
+        by_input: np.ndarray,
+        by_weight: np.ndarray,
+        by_start: np.ndarray,
+        *,
+        backward: bool,
+        per_sample: bool,
+    ) -> None:
+        arguments = (
+            self._program, self._inputs, self._weights, self._starts, self._states, self._inner,
+            outputs, by_input, by_weight, by_start, backward, per_sample,
+        )  # fmt: skip
+        run_shares(sweep, sweep_in_parallel, arguments, self._shares)
 
     def forward(self, outputs: np.ndarray, differentiable: bool) -> None:
         """Fill ``outputs``. If ``differentiable``, keep the final states unless they are large."""
         keep = differentiable and self._elements * outputs.itemsize <= _KEPT_BYTES
         self._states = np.empty(self._elements if keep else 0, outputs.dtype)
         unused = outputs  # Stands for the three gradients, which have its type.
-        arguments = (
-            *self._given, self._states, self._inner, outputs, unused, unused, unused, False, False
-        )  # fmt: skip
-        run_shares(sweep, sweep_in_parallel, arguments, self._shares)
+        self._sweep(outputs, unused, unused, unused, backward=False, per_sample=False)
 
     def backward(
         self, cotangents: np.ndarray, by_input: np.ndarray, by_start: np.ndarray, per_sample: bool
     ) -> np.ndarray:
         """Fill ``by_input`` and ``by_start``, and return rows that sum to the weights' gradient."""
         rows = len(cotangents) if per_sample else self._shares
-        by_weight = np.zeros((rows, self._num_weights), cotangents.dtype)
-        arguments = (
-            *self._given, self._states, self._inner, cotangents, by_input, by_weight, by_start,
-            True, per_sample,
-        )  # fmt: skip
-        run_shares(sweep, sweep_in_parallel, arguments, self._shares)
+        by_weight = np.zeros((rows, len(self._weights)), cotangents.dtype)
+        self._sweep(cotangents, by_input, by_weight, by_start, backward=True, per_sample=per_sample)
         return by_weight

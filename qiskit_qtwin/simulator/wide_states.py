@@ -83,11 +83,11 @@ class WideRun:
             if self._program.readout != EXPECTATIONS:
                 self._read(state, adjoint, cotangents[row])
             self._run(self._term_stages, values, state, adjoint, cotangents[row])
-            slopes = self._run(self._rotation_stages[::-1], values, state, adjoint, self._empty)
+            by_node = self._run(self._rotation_stages[::-1], values, state, adjoint, self._empty)
             by_input[row], by_weight[row] = leaf_gradients(
                 self._tape,
                 values.reshape(-1, 1),
-                slopes.reshape(-1, 1),
+                by_node.reshape(-1, 1),
                 by_input.shape[1],
                 by_weight.shape[1],
             )
@@ -126,7 +126,7 @@ class WideRun:
         adjoint: np.ndarray,
         cotangents: np.ndarray,
     ) -> np.ndarray:
-        """Run stages in turn. Return the slopes by node, or, forward, the expectation values."""
+        """Run stages in turn. Return the gradients by node, or, forward, the expectation values."""
         measuring = stages is self._term_stages and not len(adjoint)
         size = self._program.num_outputs if measuring else len(values)
         totals = np.zeros((self._threads, size, self._lanes))

@@ -1,4 +1,8 @@
-"""From logical circuits to ISA circuits. Importing this loads neither torch nor numba."""
+"""Passes, placement and cutting: from logical circuits to those that a device runs.
+
+A circuit in a device's own gates and qubits is called an ISA circuit, for its instruction set
+architecture. Importing this package loads neither torch nor numba.
+"""
 
 from .convolution import transpile_ortho_conv3d
 from .cutting import Piece, cut_layout

@@ -7,7 +7,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import InstructionProperties, Target
 
 # IBM reports an error of 1 for a gate that failed its calibration; a readout at ½ is a coin.
-_DEAD = 0.5
+_DEAD_ERROR = 0.5
 # RZ is a change of frame, and has no error.
 _GATES = ("sx", "x", "rx", "cx", "cz", "ecr", "rzz")
 _RZZ_BOUNDS = [(0, math.pi / 2)]
@@ -28,13 +28,13 @@ def working_errors(target: Target, name: str) -> Errors:
     """
     stated = {on: _stated_error(given) for on, given in target[name].items() if on is not None}
     # A link that is dead one way is dead.
-    working = {on: e for on, e in stated.items() if max(e, stated.get(on[::-1], 0)) < _DEAD}
+    working = {on: e for on, e in stated.items() if max(e, stated.get(on[::-1], 0)) < _DEAD_ERROR}
     worst = max(working.values(), default=0.0)
     return {on: error or worst for on, error in working.items()}
 
 
 def dead_qubits(target: Target) -> set[int]:
-    """Return the qubits that cannot be turned or read."""
+    """Return the qubits that cannot be rotated or read."""
     dead: set[int] = set()
     for name in ("sx", "measure"):
         if name in target and None not in target[name]:
@@ -97,7 +97,7 @@ def runs_on(circuit: QuantumCircuit, target: Target) -> bool:
         on = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
         if step.name != "barrier" and not (
             target.instruction_supported(step.name, on)
-            and _stated_error(target[step.name].get(on)) < _DEAD
+            and _stated_error(target[step.name].get(on)) < _DEAD_ERROR
         ):
             return False
     return True

@@ -42,22 +42,24 @@ def transpile_ortho_conv3d(
     shots: int = 5000,
     copies: int | None = None,
 ) -> tuple[list[SamplerPub], Callable[[Iterable[SamplerPubResult]], "Tensor"]]:
-    """Return ISA PUBs that compute ``layer(volume)``, signs included, and their decoder.
+    """Return the circuits that compute ``layer(volume)`` on a device, and their decoder.
 
-    Each patch goes through the layer's whole circuit, as in the paper; ``run_on`` also cuts wide
-    layers. Patches of zeros are skipped, and patches that are multiples of each other are run once.
+    Each patch goes through the layer's whole circuit, and its outputs keep their signs. Patches
+    of zeros are skipped, and patches that are multiples of each other are run once. For layers
+    too wide to run whole, use ``run_on``, which cuts them.
 
     Args:
         layer: An ``OrthoConv3D``, or any other orthogonal convolution.
         volume: Its input, shape (…, channels, depth, height, width).
         backend: A backend or target.
-        shots: For each patch, over all its measurement bases. The PUBs carry their shots.
+        shots: For each patch, over all its measurement bases.
         copies: The most copies of the circuit to pack side by side, with idle qubits between
             them; by default, as many as fit on the device's good qubits.
 
     Returns:
-        The PUBs, each small enough for one job; and a function from their results, in order, to
-        the output tensor. It uses nothing but those results.
+        The sampler's inputs (PUBs, primitive unified blocs), transpiled, with their shots, and
+        each small enough for one job. And a function from their results, in order, to the output
+        tensor. It uses nothing but those results.
 
     Raises:
         ValueError: If the volume does not fit the layer, or the layer does not fit the device.

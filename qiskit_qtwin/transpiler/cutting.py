@@ -1,4 +1,4 @@
-"""Cutting a wide layer of RBS gates into pieces of a few qubits.
+"""Cutting a wide layer of reconfigurable beam splitter (RBS) gates into pieces of a few qubits.
 
 With one excitation, a gate changes only the amplitudes of its own two qubits. So the gates on a
 few qubits can run as a circuit of their own, on just those amplitudes, and a cut costs none of the
@@ -53,6 +53,11 @@ def cut_layout(layout: Layout, max_qubits: int = 8) -> tuple[Piece, ...]:
 
     Raises:
         ValueError: If ``max_qubits`` is below 2, or the layout has over 2,097,152 gates.
+
+    Examples:
+        >>> pieces = cut_layout(Layout.of("butterfly", 8), max_qubits=4)
+        >>> max(len(piece.qubits) for piece in pieces), sum(len(piece.gates) for piece in pieces)
+        (4, 12)
     """
     if operator.index(max_qubits) < 2:
         raise ValueError(f"A piece needs at least 2 qubits, got {max_qubits}.")
@@ -122,7 +127,7 @@ class _Frontier:
         """Grow each group by the qubits that bring the most gates apiece, until it is full."""
         groups = []
         while self._earliest < self._end:
-            group = _Group({}, [])
+            group = _Group(reached={}, gates=[])
             while larger := self._grown(group, max_qubits):
                 group = larger
                 for qubit, count in group.reached.items():

@@ -22,6 +22,9 @@ def fold_gates(circuit: QuantumCircuit, noise_factor: float) -> QuantumCircuit:
     Args:
         circuit: An ISA circuit, bound or not.
         noise_factor: From 1 to 3. Below 3, the folds are spread evenly over the uses of each gate.
+
+    Returns:
+        A new circuit with the same parameters, and the factor in its metadata.
     """
     folded = circuit.copy_empty_like()
     folded.metadata = circuit.metadata | {NOISE_FACTOR: noise_factor}

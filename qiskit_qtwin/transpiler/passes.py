@@ -1,13 +1,12 @@
-"""Transpiler passes for circuits of RBS gates."""
+"""Transpiler passes for circuits of reconfigurable beam splitter (RBS) gates."""
 
 from collections import Counter
 from itertools import pairwise
-from typing import Any
 
 import rustworkx as rx
-from qiskit.circuit import QuantumCircuit
+from qiskit.circuit import QuantumCircuit, Qubit
 from qiskit.converters import circuit_to_dag
-from qiskit.dagcircuit import DAGCircuit, DAGOpNode
+from qiskit.dagcircuit import DAGCircuit, DAGNode, DAGOpNode
 from qiskit.dagcircuit.collect_blocks import BlockCollector
 from qiskit.transpiler import AnalysisPass, Layout, Target, TransformationPass
 
@@ -16,7 +15,7 @@ from ..circuit import RBSGate, orthogonal_layer
 from .placement import Lines
 
 
-def _is_rbs(node: Any) -> bool:
+def _is_rbs(node: DAGNode) -> bool:
     return isinstance(node, DAGOpNode) and node.name == "rbs" and isinstance(node.op, RBSGate)
 
 
@@ -25,7 +24,7 @@ def _loader_gates(dag: DAGCircuit) -> set[DAGOpNode]:
 
     No pass joins one of these with a later gate: that would compute the layer classically.
     """
-    used: set[Any] = set()
+    used: set[Qubit] = set()
     loader = set()
     for node in dag.topological_op_nodes():
         if _is_rbs(node) and not used.issuperset(node.qargs):
@@ -35,7 +34,7 @@ def _loader_gates(dag: DAGCircuit) -> set[DAGOpNode]:
     return loader
 
 
-def _as_line(pairs: list[tuple[Any, ...]]) -> list[Any] | None:
+def _as_line(pairs: list[tuple[Qubit, ...]]) -> list[Qubit] | None:
     """The qubits in the order of the line that the pairs form, or None if they form none."""
     qubits = list(dict.fromkeys(qubit for pair in pairs for qubit in pair))
     graph = rx.PyGraph(multigraph=False)
@@ -49,13 +48,30 @@ def _as_line(pairs: list[tuple[Any, ...]]) -> list[Any] | None:
 
 
 class MergeRBS(TransformationPass):
-    """Join RBS gates that follow each other on the same two qubits, and drop those of angle 0."""
+    """Join each ``RBSGate`` with the next on the same two qubits, and drop those of angle 0.
+
+    The gates of a loader are never joined with later ones, since that would compute the layer
+    classically.
+
+    Examples:
+        >>> circuit = orthogonal_layer(2, [(0, 1), (0, 1), (0, 1)])
+        >>> MergeRBS()(circuit).size()  # The first gate counts as a loader.
+        2
+    """
 
     def run(self, dag: DAGCircuit) -> DAGCircuit:
-        """Run the pass."""
+        """Join the gates of a circuit, in place.
+
+        Args:
+            dag: The circuit.
+
+        Returns:
+            The same graph.
+        """
         loader = _loader_gates(dag)
         for node in list(filter(_is_rbs, dag.topological_op_nodes())):
-            before, angle = list(dag.quantum_predecessors(node)), node.op.params[0]
+            before = list(dag.quantum_predecessors(node))
+            angle = node.op.params[0]
             if len(before) == 1 and _is_rbs(before[0]) and before[0] not in loader:
                 angle += before[0].op.params[0] * (1 if before[0].qargs == node.qargs else -1)
                 dag.remove_op_node(before[0])
@@ -66,12 +82,19 @@ class MergeRBS(TransformationPass):
 
 
 class DropUnusedRBS(TransformationPass):
-    """Drop RBS gates that act on ``|00⟩`` or, in a circuit that measures, reach no measurement."""
+    """Drop each ``RBSGate`` that acts on ``|00⟩`` or, if there are measurements, reaches none."""
 
     def run(self, dag: DAGCircuit) -> DAGCircuit:
-        """Run the pass."""
+        """Drop the unused gates of a circuit, in place.
+
+        Args:
+            dag: The circuit, whose qubits start in ``|0⟩``.
+
+        Returns:
+            The same graph.
+        """
         for direction in (1, -1) if "measure" in dag.count_ops(recurse=False) else (1,):
-            reached: set[Any] = set()
+            reached: set[Qubit] = set()
             for node in list(dag.topological_op_nodes())[::direction]:
                 if _is_rbs(node) and reached.isdisjoint(node.qargs):
                     dag.remove_op_node(node)
@@ -81,13 +104,21 @@ class DropUnusedRBS(TransformationPass):
 
 
 class ResynthesizeAsBrick(TransformationPass):
-    """Rewrite bound RBS gates on a line of qubits as a brick, if that is shallower and no larger.
+    """Rewrite a block of bound ``RBSGate`` on a line as a brick, if shallower and no larger.
 
-    On a line the unary matrix fixes the gates' action at every Hamming weight, so this is exact.
+    A brick has gates on the even and the odd pairs of neighbours in turn. On a line, the gates'
+    matrix on one excitation fixes their action on every state, so the rewrite is exact.
     """
 
     def run(self, dag: DAGCircuit) -> DAGCircuit:
-        """Run the pass."""
+        """Rewrite the blocks of a circuit, in place.
+
+        Args:
+            dag: The circuit.
+
+        Returns:
+            The same graph.
+        """
         loader = _loader_gates(dag)
         blocks = BlockCollector(dag).collect_all_matching_blocks(
             lambda node: _is_rbs(node) and node not in loader and not node.is_parameterized(),
@@ -99,7 +130,7 @@ class ResynthesizeAsBrick(TransformationPass):
                 self._rewrite(dag, block, {qubit: index for index, qubit in enumerate(line)})
         return dag
 
-    def _rewrite(self, dag: DAGCircuit, block: list[DAGOpNode], place: dict[Any, int]) -> None:
+    def _rewrite(self, dag: DAGCircuit, block: list[DAGOpNode], place: dict[Qubit, int]) -> None:
         from ..simulator.givens import orthogonal_matrix  # Loads numba, which is slow.
 
         given = linalg.Layout.of(
@@ -116,7 +147,10 @@ class ResynthesizeAsBrick(TransformationPass):
 class LineLayout(AnalysisPass):
     """Place a circuit whose gates form one line on the device's least noisy line of qubits.
 
-    Any other circuit is left without a layout, for another pass to place.
+    Qubit other circuit is left without a layout, for another pass to place.
+
+    Args:
+        target: The device, with its coupling map and calibration.
     """
 
     def __init__(self, target: Target) -> None:
@@ -124,7 +158,11 @@ class LineLayout(AnalysisPass):
         self.target = target
 
     def run(self, dag: DAGCircuit) -> None:
-        """Run the pass."""
+        """Set ``property_set["layout"]``, if the circuit is a line and the device has one as long.
+
+        Args:
+            dag: The circuit.
+        """
         links = [
             node.qargs for node in dag.op_nodes(include_directives=False) if len(node.qargs) > 1
         ]

@@ -8,7 +8,11 @@ from qiskit.transpiler import Target
 
 from .calibration import dead_qubits, working_errors
 
-_BEAM = 600
+# How many partial lines the search keeps at each length.
+_BEAM_WIDTH = 600
+# What a line is charged for each free neighbour, as a share of the best line's errors. Charging
+# more packs lines closer but on worse qubits, so each value is tried.
+_CROWDING_CHARGES = (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 # A copy is used if it expects at most this many times the errors of the best line.
 _WORST_COPY = 4.0
 
@@ -30,7 +34,7 @@ class Lines:
         self._gate_counts = gate_counts
         self._links: list[dict[int, float]] = [{} for _ in range(target.num_qubits)]
         dead = dead_qubits(target)
-        turns = _expected_errors(target, "sx")
+        one_qubit = _expected_errors(target, "sx")
         readout = _expected_errors(target, "measure")
         self._readout = [
             math.inf if qubit in dead else readout.get((qubit,), 0.0)
@@ -41,18 +45,18 @@ class Lines:
             for qubits, gate in _expected_errors(target, name).items():
                 if len(qubits) == 2 and dead.isdisjoint(qubits):
                     a, b = qubits
-                    cost = gate + 2 * (turns.get((a,), 0.0) + turns.get((b,), 0.0))
+                    cost = gate + 2 * (one_qubit.get((a,), 0.0) + one_qubit.get((b,), 0.0))
                     if cost < self._links[a].get(b, math.inf):
                         self._links[a][b] = self._links[b][a] = cost
 
     def errors(self, line: Sequence[int]) -> float:
-        """The expected errors of gates and readout."""
+        """Return the expected number of gate and readout errors in one shot on these qubits."""
         steps = zip(line, line[1:], self._gate_counts, strict=False)
         gates = sum(self._links[a][b] * count for a, b, count in steps)
         return gates + sum(self._readout[qubit] for qubit in line)
 
     def best(self, taken: Collection[int] = (), crowding: float = 0.0) -> list[int] | None:
-        """The least noisy line off the qubits ``taken``, by a beam search, or None.
+        """Return the least noisy line off the qubits ``taken``, by a beam search, or None.
 
         ``crowding`` is charged for each free neighbour, which a line puts out of use.
         """
@@ -71,11 +75,11 @@ class Lines:
                 for qubit, link in self._links[line[-1]].items()
                 if qubit in own and qubit not in line
             )
-            beam = heapq.nsmallest(_BEAM, longer)
+            beam = heapq.nsmallest(_BEAM_WIDTH, longer)
         return list(min(beam)[1]) if beam else None
 
     def pack(self, most: int) -> list[list[int]]:
-        """Up to ``most`` lines with idle qubits between them, the least noisy first.
+        """Return up to ``most`` lines with idle qubits between them, the least noisy first.
 
         Raises:
             ValueError: If not even one line fits.
@@ -86,7 +90,7 @@ class Lines:
             )
         least = self.errors(first)
         packings = []
-        for crowding in (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)[: 7 if most > 1 else 1]:
+        for crowding in _CROWDING_CHARGES if most > 1 else (0,):
             lines: list[list[int]] = []
             taken: set[int] = set()
             while len(lines) < most and (line := self.best(taken, crowding * (least or 1))):

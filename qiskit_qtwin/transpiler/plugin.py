@@ -17,7 +17,7 @@ class InitPlugin(PassManagerStagePlugin):
     def pass_manager(
         self, pass_manager_config: PassManagerConfig, optimization_level: int | None = None
     ) -> PassManager:
-        """The stage."""
+        """Return the passes of the ``init`` stage."""
         default = DefaultInitPassManager().pass_manager(pass_manager_config, optimization_level)
         dropping = [DropUnusedRBS()] if pass_manager_config.qubits_initially_zero else []
         ours = PassManager([*dropping, MergeRBS(), ResynthesizeAsBrick()])
@@ -30,7 +30,7 @@ class LayoutPlugin(PassManagerStagePlugin):
     def pass_manager(
         self, pass_manager_config: PassManagerConfig, optimization_level: int | None = None
     ) -> PassManager:
-        """The stage."""
+        """Return the passes of the ``layout`` stage."""
         default = DefaultLayoutPassManager().pass_manager(pass_manager_config, optimization_level)
         target = device_target(pass_manager_config.target)
         if target is None or pass_manager_config.initial_layout:

@@ -22,6 +22,8 @@ from .unary import UnaryTemplate
 _FLOOR_SPREAD = 0.25
 # From this many shots, a row is measured in twice as many settings.
 _AMPLE_SHOTS = 4000
+# Unit vectors that agree to this many decimals share a circuit; shots could never tell them apart.
+_DISTINCT_DECIMALS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class Directions:
         units = rows[live] / self.lengths[live, None]
         self.index = np.full(len(rows), -1)
         _, firsts, self.index[live] = np.unique(
-            units.round(6) + 0.0, axis=0, return_index=True, return_inverse=True
+            units.round(_DISTINCT_DECIMALS) + 0.0, axis=0, return_index=True, return_inverse=True
         )
         self.units = units[firsts]
 
@@ -152,9 +154,11 @@ class SignedMeasurement:
             return np.empty((0, len(template.columns)))
         settings = np.concatenate(
             [
-                template.values(basis, vectors[:, way.inputs] * way.signs, way.angles)
-                for vectors, ways in zip(self._vectors, self._numberings, strict=True)
-                for basis, way in zip(self._bases, ways, strict=True)
+                template.values(
+                    basis, vectors[:, numbering.inputs] * numbering.signs, numbering.angles
+                )
+                for vectors, numberings in zip(self._vectors, self._numberings, strict=True)
+                for basis, numbering in zip(self._bases, numberings, strict=True)
             ]
         )
         runs = np.resize(settings, (self.num_runs - 2, template.copies * settings.shape[1]))
@@ -179,7 +183,12 @@ class SignedMeasurement:
 
     def _by_output(self, values: np.ndarray) -> np.ndarray:
         """As ``_by_setting``, with the qubits back in the order of the layer's outputs."""
-        back = np.array([[np.argsort(way.outputs) for way in ways] for ways in self._numberings])
+        back = np.array(
+            [
+                [np.argsort(numbering.outputs) for numbering in numberings]
+                for numberings in self._numberings
+            ]
+        )
         return np.take_along_axis(self._by_setting(values), back[:, :, None], axis=-1)
 
     def _unit_outputs(self, tallies: Tallies) -> np.ndarray:
@@ -194,26 +203,26 @@ class SignedMeasurement:
         """Estimates of y² from the Z settings, and their standard deviations."""
         in_z = np.array(list(self._bases)) == "Z"
         width = self._layout.num_qubits
-        sectors = self._by_setting(tallies.sectors)[:, in_z]
-        kept = sectors[..., 1].mean(axis=1)
+        weight_shares = self._by_setting(tallies.weight_shares)[:, in_z]
+        kept = weight_shares[..., 1].mean(axis=1)
         self.acceptance = kept[0] if self._shared else kept.mean(axis=0)
         if not kept.all():
             lost = kept.min(axis=0).argmin()
             row = np.argmax(self._shared.index == lost) if self._shared else lost
             raise ValueError(f"No shot of row {row} survived post-selection.")
-        floor = error_floor(sectors, width).mean(axis=1) * self._mitigate
+        floor = error_floor(weight_shares, width).mean(axis=1) * self._mitigate
         level = (floor / width)[..., None]
         clean = (kept - floor)[..., None]
-        seen = self._by_output(tallies.alone)[:, in_z].mean(axis=1)
+        seen = self._by_output(tallies.unary_shares)[:, in_z].mean(axis=1)
         shot_variance = (seen + 1 / tallies.shots) / (in_z.sum() * tallies.shots)
         return (seen - level) / clean, np.sqrt(shot_variance + (_FLOOR_SPREAD * level) ** 2) / clean
 
     def _linear(self, tallies: Tallies) -> tuple[np.ndarray, np.ndarray]:
         """Estimates of damped y from the X and Y settings, and their standard deviations."""
         bases = np.array(list(self._bases))
-        drift, _ = PhaseReference(self._template).decode(tallies.spins[-2], tallies.spins[-1])
+        drift, _ = PhaseReference(self._template).decode(tallies.z_means[-2], tallies.z_means[-1])
         drift = self._by_output(np.broadcast_to(drift, (self.num_runs, *drift.shape)))
         share = np.where((bases == "X")[:, None, None], drift.real, drift.imag)[:, bases != "Z"]
         power = np.square(share).sum(axis=1) + 1e-9
-        spins = self._by_output(tallies.spins)[:, bases != "Z"]
-        return (spins * share).sum(axis=1) / power, (power * tallies.shots) ** -0.5
+        z_means = self._by_output(tallies.z_means)[:, bases != "Z"]
+        return (z_means * share).sum(axis=1) / power, (power * tallies.shots) ** -0.5

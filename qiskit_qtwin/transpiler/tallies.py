@@ -18,15 +18,15 @@ class Tallies:
     """Means over the shots. Each array has the shape (runs, copies, …).
 
     Attributes:
-        spins: ⟨Z⟩ of each qubit.
-        alone: For each qubit, the share of shots that excite only it.
-        sectors: The shares of Hamming weight 0 to 3.
+        z_means: ⟨Z⟩ of each qubit.
+        unary_shares: For each qubit, the share of shots that excite only it.
+        weight_shares: The shares of Hamming weight 0 to 3.
         shots: The shots of each run.
     """
 
-    spins: np.ndarray
-    alone: np.ndarray
-    sectors: np.ndarray
+    z_means: np.ndarray
+    unary_shares: np.ndarray
+    weight_shares: np.ndarray
     shots: int
 
 
@@ -52,22 +52,22 @@ def tally_runs(runs: Iterable[np.ndarray], template: UnaryTemplate, num_runs: in
     Raises:
         ValueError: If there are more or fewer.
     """
-    spins, alone, sectors = [], [], []
+    z_means, unary_shares, weight_shares = [], [], []
     shots = 0
     for bits in _stacked(runs):
         count, shots, _ = bits.shape
         ones = np.ones(shots, np.float32) @ bits
-        spins.append(1 - 2 * ones.reshape(count, template.copies, -1).astype(float) / shots)
+        z_means.append(1 - 2 * ones.reshape(count, template.copies, -1).astype(float) / shots)
         by_copy = bits.reshape(count, shots, template.copies, -1).swapaxes(1, 2)
         excited, weights = unary_tallies(by_copy)
-        alone.append(excited)
-        sectors.append(weights)
-    if (given := sum(map(len, spins))) != num_runs:
+        unary_shares.append(excited)
+        weight_shares.append(weights)
+    if (given := sum(map(len, z_means))) != num_runs:
         raise ValueError(f"Expected the results of {num_runs} runs, got {given}.")
     return Tallies(
-        spins=np.concatenate(spins),
-        alone=np.concatenate(alone),
-        sectors=np.concatenate(sectors),
+        z_means=np.concatenate(z_means),
+        unary_shares=np.concatenate(unary_shares),
+        weight_shares=np.concatenate(weight_shares),
         shots=shots,
     )
 
@@ -96,7 +96,7 @@ class PhaseReference:
         """Return exp(iφ) for the phase φ that each output drifts by, and its share of signal left.
 
         Args:
-            in_x: The spins of the X run, shape (copies, qubits).
+            in_x: ⟨Z⟩ in the X run, shape (copies, qubits).
             in_y: Those of the Y run.
 
         Returns:

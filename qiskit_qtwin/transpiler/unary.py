@@ -12,17 +12,16 @@ from qiskit.transpiler import CouplingMap, Target
 
 from ..circuit import RBSGate
 from ..linalg import Layout, loader_angles
-from ..linalg.loaders import loader_tree
+from ..linalg.loaders import LINE_LOADER, loader_tree
 from .isa import device_target, lower, to_isa
 from .placement import Lines
 
-_LOADER = "semi_diagonal"
-_QUARTER = math.pi / 2
+_QUARTER_TURN = math.pi / 2
 # The RY that starts the loader, then the RZ and the RY before the measurement.
 _BASES = {
     "Z": (math.pi, 0, 0),
-    "X": (_QUARTER, 0, -_QUARTER),
-    "Y": (_QUARTER, -_QUARTER, -_QUARTER),
+    "X": (_QUARTER_TURN, 0, -_QUARTER_TURN),
+    "Y": (_QUARTER_TURN, -_QUARTER_TURN, -_QUARTER_TURN),
 }
 # Gates that a re-synthesised layer may add, since it can be renumbered to even out the noise.
 _WORTH_OF_RENUMBERING = 1.25
@@ -31,7 +30,7 @@ _COMPACT_GATES = ["h", "ry", "rz", "cz"]
 
 
 def _one_copy(layout: Layout) -> QuantumCircuit:
-    root, loader = loader_tree(layout.in_features, _LOADER)
+    root, loader = loader_tree(layout.in_features, LINE_LOADER)
     pairs = [*loader, *layout.pairs.tolist()]
     start, phase, tilt, *angles = ParameterVector("p", 3 + len(pairs))
     qubits = range(layout.num_qubits)
@@ -149,7 +148,7 @@ class UnaryTemplate:
         return np.hstack(
             [
                 np.tile(_BASES[basis], (count, 1)),
-                loader_angles(vectors, _LOADER),
+                loader_angles(vectors, LINE_LOADER),
                 np.broadcast_to(angles, (count, angles.shape[-1])),
             ]
         )

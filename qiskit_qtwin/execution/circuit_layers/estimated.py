@@ -1,12 +1,13 @@
 """A circuit layer on a V2 Estimator."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_machine_learning.neural_networks import NeuralNetwork
 
+from ..networks import gives_expectations
 from ..tasks import Settings, Task
 from .readouts import PauliReadout
 from .sampled import CircuitRequest, ShiftedCircuit
@@ -20,8 +21,8 @@ class EstimatedCircuit(ShiftedCircuit):
         ValueError: If the network's outputs are not expectation values.
     """
 
-    def __init__(self, network: Any, settings: Settings) -> None:
-        if getattr(network, "readout", None) != "expectations":
+    def __init__(self, network: NeuralNetwork, settings: Settings) -> None:
+        if not gives_expectations(network):
             raise ValueError(
                 "An Estimator gives only expectation values, and this layer needs shots. Pass its "
                 "backend, its session or a sampler."
@@ -48,7 +49,7 @@ class EstimatedCircuit(ShiftedCircuit):
 
     def _measure(
         self, angles: Callable[[], np.ndarray], rows: int, shots: int, physical: bool
-    ) -> Task:
+    ) -> Task[np.ndarray]:
         request = CircuitRequest(
             self._template.circuit,
             num_runs=rows,

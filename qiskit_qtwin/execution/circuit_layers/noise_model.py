@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from qiskit.transpiler import Target
@@ -12,6 +11,7 @@ from ...primitives.device_noise import DeviceNoise, has_transfer_matrices
 from ...simulator._cpu.tape import Op, Tape, TapeBuilder
 from ...simulator.noisy.channels import FIXED
 from ...simulator.noisy.density import NoisyProgram
+from ..networks import CircuitNetwork, ProbabilityNetwork, gives_expectations, gives_probabilities
 from .readouts import PauliReadout
 from .template import CircuitTemplate
 
@@ -31,7 +31,8 @@ class NoiseModel:
 
     Attributes:
         circuit: The ISA circuit.
-        program: Gives the outcomes' chances. Its inputs are the network's, then a row of ``bases``.
+        program: Gives the outcomes' probabilities. Its inputs are the network's, then a row of
+            ``bases``.
         bases: The angles that choose each measurement basis, shape (bases, angles).
         decoders: What each outcome adds to each output, shape (bases, outcomes, outputs).
 
@@ -39,13 +40,15 @@ class NoiseModel:
         ValueError: If the outputs are a state, or depend on too many qubits.
     """
 
-    def __init__(self, network: Any, target: Target, *, corrects_readout: bool) -> None:
+    def __init__(self, network: CircuitNetwork, target: Target, *, corrects_readout: bool) -> None:
         rotated: list[int] = []
         self.bases = np.empty((1, 0))
-        if network.readout == "expectations":
+        if gives_expectations(network):
             readout = PauliReadout(network.observables)
-            measured, rotated, self.bases = readout.measured, readout.rotated, readout.bases
-        elif network.readout == "probabilities":
+            measured = readout.measured
+            rotated = readout.rotated
+            self.bases = readout.bases
+        elif gives_probabilities(network):
             measured = list(dict.fromkeys(network.measured_qubits))
         else:
             raise ValueError("A noisy circuit has no state. Read expectations or probabilities.")
@@ -64,10 +67,10 @@ class NoiseModel:
         )
 
         outcomes = np.arange(1 << len(measured))[:, None] >> np.arange(len(measured)) & 1
-        if network.readout == "expectations":
-            decoders = _expectation_decoders(readout, outcomes)
-        else:
+        if gives_probabilities(network):
             decoders = _probability_decoders(network, measured, outcomes)
+        else:
+            decoders = _expectation_decoders(readout, outcomes)
         for bit, qubit in enumerate(program.measured if corrects_readout else []):
             by_bit = decoders.reshape(-1, 2, decoders.shape[2] << bit)
             decoders = (np.linalg.inv(noise.confusion(qubit)).T @ by_bit).reshape(decoders.shape)
@@ -94,7 +97,9 @@ def _expectation_decoders(readout: PauliReadout, outcomes: np.ndarray) -> np.nda
     return values.reshape(count, len(shots), -1)
 
 
-def _probability_decoders(network: Any, measured: list[int], outcomes: np.ndarray) -> np.ndarray:
+def _probability_decoders(
+    network: ProbabilityNetwork, measured: list[int], outcomes: np.ndarray
+) -> np.ndarray:
     bits = outcomes[:, [measured.index(wire) for wire in network.measured_qubits]]
     indices = network.output_index(bits @ (1 << np.arange(bits.shape[1])))
     decoders = np.zeros((1, len(outcomes), math.prod(network.output_shape)))

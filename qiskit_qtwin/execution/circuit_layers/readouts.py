@@ -52,7 +52,9 @@ class PauliReadout:
         acting = strings.paulis.x | strings.paulis.z
         self.measured = np.flatnonzero(acting.any(axis=0)).tolist() or [0]
         self.rotated = np.flatnonzero(strings.paulis.x[:, self.measured].any(axis=0)).tolist()
-        self._supports, bases, labels = [], [], []
+        self._supports = []
+        bases = []
+        labels = []
         for group in strings.group_commuting(qubit_wise=True):
             x, z = group.paulis.x[:, self.measured], group.paulis.z[:, self.measured]
             quarter_turns = np.stack([(x & z).any(axis=0), x.any(axis=0)], axis=1)
@@ -107,7 +109,8 @@ class ProbabilityReadout:
         self.measured = list(dict.fromkeys(wires))
         self.rotated: list[int] = []
         self.bases = np.empty((1, 0))
-        self._output_index, self._num_outputs = output_index, num_outputs
+        self._output_index = output_index
+        self._num_outputs = num_outputs
         self._place_values = np.zeros(len(self.measured), np.int64)
         for place, wire in enumerate(wires):
             self._place_values[self.measured.index(wire)] += 1 << place

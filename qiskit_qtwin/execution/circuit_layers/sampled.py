@@ -2,15 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_machine_learning.neural_networks import NeuralNetwork
 
 from ...linalg.extrapolation import Estimate, extrapolate_to_zero_noise
 from ...linalg.mitigation import readout_flips
@@ -18,10 +18,12 @@ from ...primitives.readout_errors import readout_pub
 from ...simulator._cpu.tape import leaf_gradients, node_values
 from ...transpiler.calibration import expected_gate_errors
 from ...transpiler.folding import fold_gates
-from ..tasks import Settings, Task
+from ..networks import gives_expectations, gives_probabilities
+from ..tasks import Gradients, Settings, Task
 from .readouts import PauliReadout, ProbabilityReadout, Readout
 from .template import CircuitTemplate
 
+# This finds a readout error of 1% to within 0.3%.
 _FEWEST_CALIBRATION_SHOTS = 1000
 # The next four were chosen on density-matrix simulations of 3 to 6 qubits with FakeFez's noise.
 _FOLDED_SHARE = 0.25
@@ -31,6 +33,8 @@ _WORTH_EXTRAPOLATING = 2.0
 _MOST_ERRORS_TO_TRIPLE = 0.1
 # An output decays by about the errors of this many qubits.
 _QUBITS_FELT = 3
+# The guess at that decay stops here, so that it never comes near zero, where the gain is unbounded.
+_MOST_ERRORS_FELT = 2
 
 
 @dataclass(eq=False)
@@ -46,7 +50,7 @@ class CircuitRequest:
     num_runs: int
     shots: int
     compute_bindings: Callable[[], np.ndarray]
-    observables: list[SparsePauliOp] | None = None
+    observables: Sequence[SparsePauliOp] = ()
     num_bases: int = 1
 
     @property
@@ -60,15 +64,16 @@ class ShiftedCircuit(ABC):
 
     def __init__(self, template: CircuitTemplate, settings: Settings) -> None:
         template.circuit = settings.pin(template.name, template.circuit)
-        self._template, self._settings = template, settings
+        self._template = template
+        self._settings = settings
 
     @abstractmethod
     def _measure(
         self, angles: Callable[[], np.ndarray], rows: int, shots: int, physical: bool
-    ) -> Task:
+    ) -> Task[np.ndarray]:
         """Return the task that gives the outputs at each of the rows that ``angles`` computes."""
 
-    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the outputs, shape (rows, outputs)."""
         template = self._template
 
@@ -83,7 +88,7 @@ class ShiftedCircuit(ABC):
         weights: np.ndarray,
         cotangents: np.ndarray,
         wanted: tuple[bool, bool],
-    ) -> Task:
+    ) -> Task[Gradients]:
         """Return the task that gives the gradients by the inputs and by the weights."""
         template = self._template
         values = node_values(template.tape, inputs, weights)
@@ -99,10 +104,12 @@ class ShiftedCircuit(ABC):
         shots = self._settings.probe_shots(len(slots))
         shifted = self._measure(angles, rows, shots, physical=False) if rows else None
 
-        def finish(runs: list[Iterator[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        def finish(runs: list[Iterator[np.ndarray]]) -> Gradients:
             by_node = np.zeros_like(values)
             if shifted:
-                outputs = shifted.finish(runs).reshape(2, len(probes), *cotangents.shape)
+                outputs = np.asarray(shifted.finish(runs)).reshape(
+                    2, len(probes), *cotangents.shape
+                )
                 plus, minus = (outputs * cotangents).sum(axis=-1, keepdims=True)
                 np.add.at(by_node, template.nodes[slots], (factors * (plus - minus)).sum(axis=0).T)
             return leaf_gradients(template.tape, values, by_node, inputs.shape[1], len(weights))
@@ -123,12 +130,12 @@ class SampledCircuit(ShiftedCircuit):
         ValueError: If the network's outputs are a state.
     """
 
-    def __init__(self, network: Any, settings: Settings) -> None:
+    def __init__(self, network: NeuralNetwork, settings: Settings) -> None:
         self._corrects_readout = settings.mitigate
         self._readout: Readout
-        if network.readout == "expectations":
+        if gives_expectations(network):
             self._readout = PauliReadout(network.observables)
-        elif network.readout == "probabilities":
+        elif gives_probabilities(network):
             self._readout = ProbabilityReadout(
                 network.measured_qubits, network.output_index, math.prod(network.output_shape)
             )
@@ -137,8 +144,9 @@ class SampledCircuit(ShiftedCircuit):
             raise ValueError(
                 "A backend cannot give a state. Read expectations or probabilities instead."
             )
-        measured, rotated = self._readout.measured, self._readout.rotated
-        super().__init__(CircuitTemplate(network, settings.backend, measured, rotated), settings)
+        readout = self._readout
+        template = CircuitTemplate(network, settings.backend, readout.measured, readout.rotated)
+        super().__init__(template, settings)
         circuit = self._template.circuit
 
         probe, bindings = readout_pub(circuit)
@@ -150,7 +158,7 @@ class SampledCircuit(ShiftedCircuit):
         qubits = len({qubit for step in circuit.data for qubit in step.qubits})
         self._noise_factor = 3 if self._errors / qubits < _MOST_ERRORS_TO_TRIPLE else 2
         felt = self._errors * min(_QUBITS_FELT / qubits, 1)
-        self._expected_ratio = math.exp(-(self._noise_factor - 1) * min(felt, 2))
+        self._expected_ratio = math.exp(-(self._noise_factor - 1) * min(felt, _MOST_ERRORS_FELT))
 
     @cached_property
     def _folded(self) -> QuantumCircuit:
@@ -158,7 +166,7 @@ class SampledCircuit(ShiftedCircuit):
 
     def _measure(
         self, angles: Callable[[], np.ndarray], rows: int, shots: int, physical: bool
-    ) -> Task:
+    ) -> Task[np.ndarray]:
         bases = self._readout.bases
         num_runs = rows * len(bases)
         shots = max(shots // len(bases), 1)
@@ -174,7 +182,10 @@ class SampledCircuit(ShiftedCircuit):
             requests.append(self._calibration)
 
         def finish(runs: list[Iterator[np.ndarray]]) -> np.ndarray:
-            flips = readout_flips(*runs[-1]) if self._corrects_readout else None
+            flips = None
+            if self._corrects_readout:
+                zeros, ones = runs[-1]
+                flips = readout_flips(zeros, ones)
             plain = self._statistics(runs[0], rows, flips)
             statistics = plain.mean
             if folded_shots and statistics.size:

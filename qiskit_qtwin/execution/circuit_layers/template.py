@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
 import numpy as np
 from qiskit.circuit import (
@@ -17,24 +16,7 @@ from qiskit.providers import BackendV2
 from ...simulator.compilation.expressions import AngleCompiler
 from ...transpiler.isa import lower, to_isa
 from ..jobs.journal import circuit_digest
-
-
-class CircuitNetwork(Protocol):
-    """A circuit with inputs and weights.
-
-    Attributes:
-        unitary_circuit: Its gates, without measurements.
-    """
-
-    unitary_circuit: QuantumCircuit
-
-    @property
-    def input_params(self) -> list[Parameter]:
-        """The parameters that take the inputs."""
-
-    @property
-    def weight_params(self) -> list[Parameter]:
-        """The trainable parameters."""
+from ..networks import CircuitNetwork
 
 
 class CircuitTemplate:
@@ -76,7 +58,8 @@ class CircuitTemplate:
         varying = [step for step in lowered.data if step.is_parameterized()]
         angles = [step.params[0] for step in varying]
         compiler = AngleCompiler(network.input_params, network.weight_params)
-        inputs, weights = set(network.input_params), set(network.weight_params)
+        inputs = set(network.input_params)
+        weights = set(network.weight_params)
         self.nodes = np.array([compiler.node(angle) for angle in angles], dtype=np.intp)
         self.by_inputs = np.array([not inputs.isdisjoint(a.parameters) for a in angles], bool)
         self.by_weights = np.array([not weights.isdisjoint(a.parameters) for a in angles], bool)
@@ -139,6 +122,6 @@ def _append_bounded_rzz(
     """
     reverse = next(paulis)
     circuit.rx(reverse, qubits[0])
-    circuit.rzz(angle, *qubits)
+    circuit.rzz(angle, qubits[0], qubits[1])
     circuit.rx(reverse, qubits[0])
     circuit.rz(next(paulis), qubits)

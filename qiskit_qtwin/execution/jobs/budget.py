@@ -21,7 +21,16 @@ _JOB_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Cost:
-    """The size of the largest circuit before any folding, and the totals of a run."""
+    """What a run on a backend takes. The sizes are those of its largest circuit, before folding.
+
+    Attributes:
+        qubits: The qubits that the circuit uses.
+        two_qubit_gates: Its two-qubit gates.
+        depth: Its depth.
+        jobs: The number of jobs.
+        shots: All executions of all circuits, calibration included.
+        qpu_seconds: The time on the quantum processing unit (QPU): estimated, or billed if more.
+    """
 
     qubits: int = 0
     two_qubit_gates: int = 0
@@ -60,8 +69,9 @@ class Tariff:
     def _one_shot(self, circuit: QuantumCircuit) -> Cost:
         if id(circuit) not in self._shots:
             seconds = 0.0
-            with suppress(QiskitError, AttributeError):  # A simulator's gates have no durations.
-                seconds = circuit.estimate_duration(self._mode.backend.target)
+            if self._mode.backend is not None:
+                with suppress(QiskitError, AttributeError):  # A simulator's gates take no time.
+                    seconds = circuit.estimate_duration(self._mode.backend.target)
             cost = Cost(
                 qubits=len({qubit for step in circuit.data for qubit in step.qubits}),
                 two_qubit_gates=circuit.num_nonlocal_gates(),
@@ -83,7 +93,8 @@ class Tariff:
 
     def of_runs(self, request: Request, runs: int) -> Cost:
         """Return the cost of some of a request's bindings, repeats counted singly."""
-        split, one_shot = self.split(request), self._one_shot(request.circuit)
+        split = self.split(request)
+        one_shot = self._one_shot(request.circuit)
         jobs = math.ceil(runs / split.runs_per_job)
         shots = runs * self._mode.executions(request, split.shots).shots
         shots += jobs * self._mode.calibration_shots(request, split.shots)

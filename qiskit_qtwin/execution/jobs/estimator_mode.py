@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.primitives import BasePrimitiveJob, PrimitiveResult
+from qiskit.primitives import BaseEstimatorV2, BasePrimitiveJob, PrimitiveResult
 
 from ...transpiler.job_limits import Executions, JobSplit
+from ..circuit_layers.sampled import CircuitRequest
 from ..tasks import DEFAULT_SHOTS
-from .modes import Mode
+from .modes import Mode, Options
 
 # What Runtime's Estimator folds by, unless it is told.
 _USUAL_NOISE_FACTORS = 3
 
 
-class EstimatorMode(Mode):
+class EstimatorMode(Mode[CircuitRequest]):
     """A ready Estimator. Its requests are ``CircuitRequest``s with observables.
 
     Args:
@@ -25,11 +25,11 @@ class EstimatorMode(Mode):
         own_precision: Whether the Estimator's own precision holds, since no shots were given.
     """
 
-    def __init__(self, given: Any, options: Any, own_precision: bool) -> None:
+    def __init__(self, given: BaseEstimatorV2, options: Options, own_precision: bool) -> None:
         super().__init__(given, options)
         self._own_precision = own_precision
 
-    def _options(self) -> Any:
+    def _options(self) -> object:
         # Runtime fills in twirling and mitigation from the resilience level.
         return getattr(self.primitive, "finalize_options", super()._options)()
 
@@ -47,8 +47,8 @@ class EstimatorMode(Mode):
         by_precision = math.ceil(precision**-2) if precision else DEFAULT_SHOTS
         return self._option("default_shots") or by_precision
 
-    def executions(self, request: Any, shots: int) -> Executions:
-        """Return what is run for one binding; under PEC, the most that may be."""
+    def executions(self, request: CircuitRequest, shots: int) -> Executions:
+        """Return what is run for one binding; with probabilistic error cancellation, at most."""
         each = super().executions(request, self._own_shots() if self._own_precision else shots)
         versions = request.num_bases
         if self._option("resilience.zne_mitigation"):
@@ -60,7 +60,7 @@ class EstimatorMode(Mode):
             versions *= math.ceil(overhead)
         return Executions(versions * each.circuits, versions * each.shots)
 
-    def calibration_shots(self, request: Any, shots: int) -> int:
+    def calibration_shots(self, request: CircuitRequest, shots: int) -> int:
         """Return the shots with which each job learns its readout errors."""
         if not self._option("resilience.measure_mitigation"):
             return 0
@@ -68,16 +68,16 @@ class EstimatorMode(Mode):
         circuits = self._option("resilience.measure_noise_learning.num_randomizations")
         return each.shots if circuits == "auto" else circuits * each.shots // each.circuits
 
-    def split(self, request: Any) -> JobSplit:
+    def split(self, request: CircuitRequest) -> JobSplit:
         """Return how a request is divided into jobs. The service divides a binding's shots."""
         split = super().split(request)
         return JobSplit(1, request.shots, max(split.runs_per_job // split.repeats, 1))
 
-    def content(self, request: Any) -> object:
+    def content(self, request: CircuitRequest) -> object:
         """Return what identifies a request in the journal, besides its bindings and shots."""
         return super().content(request), [one.to_sparse_list() for one in request.observables]
 
-    def _run(self, request: Any, bindings: np.ndarray, shots: int) -> BasePrimitiveJob:
+    def _run(self, request: CircuitRequest, bindings: np.ndarray, shots: int) -> BasePrimitiveJob:
         # An Estimator takes ⌈1/precision²⌉ shots, which rounding must not raise by one.
         precision = None if self._own_precision else (shots - 0.5) ** -0.5
         pub = request.circuit, request.observables, bindings[:, None]

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from qiskit.primitives import BasePrimitiveJob
 
 from ...errors import JobError
 from ..tasks import Request
@@ -30,8 +30,14 @@ class _Job:
     cost: Cost
     key: str = ""
     job_id: str | None = None
-    handle: Any = None
+    handle: BasePrimitiveJob | None = None
     result: np.ndarray | None = None
+
+    @property
+    def submitted(self) -> BasePrimitiveJob:
+        """The handle of a job that has been submitted or found again."""
+        assert self.handle is not None
+        return self.handle
 
 
 class Executor:
@@ -43,7 +49,8 @@ class Executor:
     """
 
     def __init__(self, mode: Mode, budget: float, journal: Journal | None = None) -> None:
-        self.mode, self._journal = mode, journal
+        self.mode = mode
+        self._journal = journal
         self.tariff = Tariff(mode)
         self.budget = Budget(budget, mode.bills_wall_time)
         self.pins = Pins(mode, journal) if journal else None
@@ -92,7 +99,8 @@ class Executor:
         jobs = []
         for start in range(0, len(bindings), split.runs_per_job):
             own = bindings[start : start + split.runs_per_job]
-            jobs.append(_Job(request, own, split.shots, self.tariff.of_runs(request, len(own))))
+            cost = self.tariff.of_runs(request, len(own))
+            jobs.append(_Job(request=request, bindings=own, shots=split.shots, cost=cost))
         if self._journal:
             content = self.mode.identity, self.mode.content(request), split.shots
             for job in jobs:
@@ -170,7 +178,7 @@ class Executor:
             ) from cause
 
     def _fetch(self, job: _Job) -> None:
-        result = job.handle.result()
+        result = job.submitted.result()
         array = self.mode.read(result) if result else np.empty(0)
         if len(array) != len(job.bindings) or not array.size:
             if self._journal:
@@ -184,7 +192,7 @@ class Executor:
         if self.mode.paid:
             # The estimate stands if the service does not say; no result is lost over that.
             with suppress(Exception):
-                return float(job.handle.usage())
+                return float(job.submitted.usage())
         return 0.0
 
     def _withdraw(self, jobs: list[_Job]) -> str:
@@ -194,8 +202,8 @@ class Executor:
             if job.job_id and job.result is None:
                 left.append(job.job_id)
                 with suppress(Exception):  # Then it is reported as left.
-                    if job.handle.status() in ("INITIALIZING", "QUEUED"):
-                        job.handle.cancel()
+                    if job.submitted.status() in ("INITIALIZING", "QUEUED"):
+                        job.submitted.cancel()
                         cancelled.append(left.pop())
         if not (cancelled or left):
             return ""

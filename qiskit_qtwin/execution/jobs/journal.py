@@ -15,7 +15,7 @@ from ...io.outputs import atomic_path
 
 
 def digest(*parts: object) -> str:
-    """A short name for arrays and plain values."""
+    """Return a short name for arrays and plain values, which is the same in every process."""
     hashed = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -27,7 +27,7 @@ def digest(*parts: object) -> str:
 
 
 def circuit_digest(circuit: QuantumCircuit) -> str:
-    """A name for a circuit's gates that is the same in every process."""
+    """Return a name for a circuit's gates that is the same in every process."""
     wires = {bit: index for index, bit in enumerate([*circuit.qubits, *circuit.clbits])}
     return digest(
         [

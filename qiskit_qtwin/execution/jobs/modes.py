@@ -1,9 +1,9 @@
 """What a backend, session or sampler that the user gave amounts to."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -28,11 +28,26 @@ from .journal import circuit_digest
 
 # The repetition delay of IBM's devices, for a backend that states none.
 _USUAL_DELAY = 250e-6
+# Results are unpacked this many bytes at a time, since booleans take eight times the room.
 _BYTES_AT_ONCE = 1 << 18
+
+if TYPE_CHECKING:
+    from qiskit_ibm_runtime import SamplerOptions, Session
+
+ModeLike: TypeAlias = "BackendV2 | str | Session | BaseSamplerV2 | BaseEstimatorV2"
+"""Where to run. Runtime's ``Batch`` is a ``Session``."""
+Options: TypeAlias = "SamplerOptions | Mapping[str, object] | None"
+"""The options of Runtime's ``Sampler``."""
+
+_Request = TypeVar("_Request", bound=Request)
 
 
 def backend_named(name: str) -> BackendV2:
-    """``aer``; a fake backend, as ``fake_fez`` or ``FakeFez``; or a device of the saved account.
+    """Return the backend of a name.
+
+    Args:
+        name: ``aer``; a fake backend, as ``fake_fez`` or ``FakeFez``; or a device of the saved
+            IBM account.
 
     Raises:
         ValueError: If there is no such backend.
@@ -65,7 +80,7 @@ def _is_local(primitive: object) -> bool:
     return isinstance(primitive, stock | LocalSampler | CompiledSampler | CompiledEstimator)
 
 
-class Mode:
+class Mode(Generic[_Request]):
     """A sampler, and what is known of where it runs.
 
     Args:
@@ -84,7 +99,7 @@ class Mode:
         ValueError: If there are options for a ready primitive.
     """
 
-    def __init__(self, given: Any, options: Any = None, seed: int | None = None) -> None:
+    def __init__(self, given: ModeLike, options: Options = None, seed: int | None = None) -> None:
         from qiskit_aer import AerSimulator
         from qiskit_ibm_runtime import Batch, Sampler, Session
         from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
@@ -108,16 +123,17 @@ class Mode:
             raise TypeError(
                 f"Expected a backend, Session, Batch or V2 primitive, got {type(given).__name__}."
             )
-        # Qiskit's, Aer's and Runtime's primitives each keep their backend in another way.
+        # Qiskit's, Aer's and Runtime's primitives each keep their backend in another way, and
+        # Aer's have no public one.
         backend = getattr(self.primitive, "backend", getattr(self.primitive, "_backend", None))
-        self.backend: Any = backend() if callable(backend) else backend
+        self.backend: BackendV2 | None = backend() if callable(backend) else backend
         self.paid = not _is_local(self.primitive) and not isinstance(self.backend, simulated)
         self.takes_copies = self.paid or isinstance(self.primitive, SimulatorSampler)
         self._session = getattr(self.primitive, "mode", None)
         dedicated = isinstance(self._session, Session) and not isinstance(self._session, Batch)
         self.bills_wall_time = self.paid and dedicated
 
-    def _options(self) -> Any:
+    def _options(self) -> object:
         return getattr(self.primitive, "options", None)
 
     def _option(self, path: str) -> Any:
@@ -140,7 +156,7 @@ class Mode:
         default = getattr(configuration, "default_rep_delay", None)
         return self._option("execution.rep_delay") or default or _USUAL_DELAY
 
-    def executions(self, request: Request, shots: int) -> Executions:
+    def executions(self, request: _Request, shots: int) -> Executions:
         """Return what is run for one binding of a request, when ``shots`` are asked for."""
         if not (self._option("twirling.enable_gates") or self._option("twirling.enable_measure")):
             return Executions(1, shots)
@@ -153,21 +169,21 @@ class Mode:
         )
         return Executions(circuits, circuits * shots_each)
 
-    def calibration_shots(self, request: Request, shots: int) -> int:
+    def calibration_shots(self, request: _Request, shots: int) -> int:
         """Return the shots that the primitive adds to each job for itself."""
         return 0
 
-    def content(self, request: Request) -> object:
+    def content(self, request: _Request) -> object:
         """Return what identifies a request in the journal, besides its bindings and shots."""
         return circuit_digest(request.circuit)
 
-    def split(self, request: Request) -> JobSplit:
+    def split(self, request: _Request) -> JobSplit:
         """Return how a request is divided into jobs."""
         return split_jobs(
             request.circuit, request.shots, lambda shots: self.executions(request, shots)
         )
 
-    def check_simulable(self, request: Request) -> None:
+    def check_simulable(self, request: _Request) -> None:
         """Raise ``ValueError`` if a request is a noisy simulation that could not finish."""
         if self._simulator and request.num_runs:
             self._simulator.check(request.circuit, request.num_runs, request.shots)
@@ -191,18 +207,20 @@ class Mode:
 
     def check_open(self) -> None:
         """Raise ``ValueError`` for a closed session, which Runtime's local mode would overlook."""
+        # On a device Runtime refuses such a job itself. Locally, its public status is always None.
         if not getattr(self._session, "_active", True):
             raise ValueError("The session is closed.")
 
     def submit(
-        self, request: Request, bindings: np.ndarray, shots: int, most_seconds: int | None
+        self, request: _Request, bindings: np.ndarray, shots: int, most_seconds: int | None
     ) -> BasePrimitiveJob:
         """Start a job of one PUB, which a device stops after ``most_seconds`` of QPU time."""
-        options: Any = getattr(self.primitive, "options", None)
         if self._seeds is not None:
-            options.simulator.seed_simulator = int(self._seeds.integers(2**31))
-        if not (self.paid and most_seconds and hasattr(options, "max_execution_time")):
+            self.primitive.options.simulator.seed_simulator = int(self._seeds.integers(2**31))
+        has_limit = hasattr(getattr(self.primitive, "options", None), "max_execution_time")
+        if not (self.paid and most_seconds and has_limit):
             return self._run(request, bindings, shots)
+        options = self.primitive.options
         own = options.max_execution_time
         users_limit = own or self._option("environment.max_execution_time") or most_seconds
         options.max_execution_time = min(users_limit, most_seconds)
@@ -211,7 +229,7 @@ class Mode:
         finally:
             options.max_execution_time = own
 
-    def _run(self, request: Request, bindings: np.ndarray, shots: int) -> BasePrimitiveJob:
+    def _run(self, request: _Request, bindings: np.ndarray, shots: int) -> BasePrimitiveJob:
         return self.primitive.run([(request.circuit, bindings)], shots=shots)
 
     def find_job(self, job_id: str) -> BasePrimitiveJob | None:

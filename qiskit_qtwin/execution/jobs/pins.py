@@ -28,7 +28,8 @@ class Pins:
     """Offers a rerun the circuits in the journal, one after another, and then the fresh one."""
 
     def __init__(self, mode: Mode, journal: Journal) -> None:
-        self._mode, self._journal = mode, journal
+        self._mode = mode
+        self._journal = journal
         self._by_circuit: dict[int, _Pin] = {}
         self._given_up: set[str | None] = set()
 

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from ...simulator.givens import Subspace
-from ..tasks import SampledNetwork, Settings, Task
+from ..tasks import Gradients, SampledNetwork, Settings, Task, TaskOf
 from .cut_layer import CutLayer, piece_qubits
 from .magnitudes import SampledMagnitudes
-from .measured_matrix import PieceMatrices
-from .staged_rows import PieceRows
+from .measured_matrix import MeasuredMatrix
+from .staged_rows import StagedRows
 from .whole_rows import WholeRows
 
 # The widest layer that a Heron device runs well, and the width of the paper's experiments.
@@ -32,13 +32,14 @@ class SampledAmplitudes:
 
     @cached_property
     def _rows(self) -> SampledNetwork:
-        subspace, settings = self._subspace, self._settings
+        subspace = self._subspace
+        settings = self._settings
         if subspace.weight != 1:
             return SampledMagnitudes(subspace, settings)
         width = subspace.layout.num_qubits
         if width <= piece_qubits(settings, min(_WIDEST_WHOLE, width)):
             return WholeRows(subspace, settings)
-        return PieceRows(self._cut)
+        return StagedRows(self._cut)
 
     @cached_property
     def _cut(self) -> CutLayer:
@@ -46,15 +47,16 @@ class SampledAmplitudes:
         return CutLayer(self._subspace.layout, size, self._settings)
 
     @cached_property
-    def _matrices(self) -> PieceMatrices:
+    def measured_matrix(self) -> MeasuredMatrix:
+        """The layer's matrix on the backend."""
         if self._subspace.weight != 1:
             raise ValueError(
                 "Above Hamming weight 1 a backend gives only magnitudes, which make no matrix. "
                 'Use measure="rows".'
             )
-        return PieceMatrices(self._cut)
+        return MeasuredMatrix(self._cut)
 
-    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the outputs, shape (rows, outputs)."""
         return self._rows.outputs(inputs, weights)
 
@@ -64,14 +66,22 @@ class SampledAmplitudes:
         weights: np.ndarray,
         cotangents: np.ndarray,
         wanted: tuple[bool, bool],
-    ) -> Task:
+    ) -> Task[Gradients]:
         """Return the task that gives the gradients of ``(cotangents * outputs).sum()``."""
         return self._rows.gradients(inputs, weights, cotangents, wanted)
 
-    def matrix(self, weights: np.ndarray) -> Task:
-        """Return the task that gives the layer's matrix, shape (outputs, inputs)."""
-        return self._matrices.matrix(weights)
 
-    def matrix_gradient(self, weights: np.ndarray, cotangent: np.ndarray) -> Task:
-        """Return the task that gives the gradient of ``(cotangent * matrix).sum()``."""
-        return self._matrices.gradient(weights, cotangent)
+def matrix_task(weights: np.ndarray) -> TaskOf[np.ndarray]:
+    """Return what builds the task that gives a layer's matrix, shape (outputs, inputs)."""
+    return lambda sampled: _measured_matrix(sampled).matrix(weights)
+
+
+def matrix_gradient_task(weights: np.ndarray, cotangent: np.ndarray) -> TaskOf[np.ndarray]:
+    """Return what builds the task that gives the gradient of ``(cotangent * matrix).sum()``."""
+    return lambda sampled: _measured_matrix(sampled).gradient(weights, cotangent)
+
+
+def _measured_matrix(sampled: SampledNetwork) -> MeasuredMatrix:
+    if not isinstance(sampled, SampledAmplitudes):
+        raise TypeError("Only an orthogonal layer has a matrix to measure.")
+    return sampled.measured_matrix

@@ -13,7 +13,7 @@ from ...linalg.subspace import hamming_loader_angles
 from ...simulator.givens import Subspace
 from ...transpiler.isa import to_isa
 from ...transpiler.signed import Directions
-from ..tasks import Settings, Task
+from ..tasks import Gradients, Settings, Task
 
 MAX_AMPLITUDES = 2048
 """Loading so many takes over ten thousand two-qubit gates, far past what a device can run."""
@@ -47,16 +47,17 @@ class _Squares:
         return values[:, [parameter.index for parameter in self.circuit.parameters]]
 
     def decode(self, runs: Iterable[np.ndarray]) -> np.ndarray:
-        """Shape (angle sets, rows, outputs)."""
-        subspace, directions = self._layer.subspace, self._directions
-        chances = np.empty((self.num_runs, subspace.dimension))
+        """Return y², shape (angle sets, rows, outputs), from each run's bits."""
+        subspace = self._layer.subspace
+        directions = self._directions
+        probabilities = np.empty((self.num_runs, subspace.dimension))
         self.acceptance = np.empty(self.num_runs)
         for run, bits in enumerate(runs):
-            chances[run], self.acceptance[run] = weight_probabilities(
+            probabilities[run], self.acceptance[run] = weight_probabilities(
                 bits, subspace.weight, subtract_floor=self._layer.settings.mitigate
             )
         shape = len(self._angle_sets), len(directions.units), subspace.dimension
-        outputs = chances.reshape(shape)[..., : subspace.out_features]
+        outputs = probabilities.reshape(shape)[..., : subspace.out_features]
         return directions.to_rows(outputs) * directions.lengths[:, None]
 
 
@@ -92,7 +93,7 @@ class SampledMagnitudes:
         name = layout.pairs.tolist(), layout.in_features, layout.reflect, "weight", subspace.weight
         self.circuit = settings.pin(name, to_isa(circuit, settings.backend))
 
-    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the outputs' magnitudes, shape (rows, outputs)."""
         request = _Squares(self, weights[None], inputs, self.settings.row_shots)
 
@@ -118,7 +119,7 @@ class SampledMagnitudes:
         weights: np.ndarray,
         cotangents: np.ndarray,
         wanted: tuple[bool, bool],
-    ) -> Task:
+    ) -> Task[Gradients]:
         """Return the task that gives the gradients by inputs and weights; zero if not wanted."""
         shots = self.settings.row_shots
         size = inputs.shape[1]
@@ -136,7 +137,7 @@ class SampledMagnitudes:
             _Squares(self, weights[None], stepped.reshape(-1, size), shots),
         ]
 
-        def finish(runs: list[Iterator[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        def finish(runs: list[Iterator[np.ndarray]]) -> Gradients:
             plain, shifted, moved = (r.decode(own) for r, own in zip(requests, runs, strict=True))
             scale = np.where(lengths > 0, lengths, 1)
             # d|y| = d(y²) / 2|y|, where no |y| is known to be below what one shot resolves.

@@ -17,7 +17,7 @@ _FEWEST_DEFAULT_SHOTS = 1024
 _MOST_DEFAULT_SHOTS = 16_384
 
 
-class PieceMatrices:
+class MeasuredMatrix:
     """Measures a cut layer's matrix, at a cost that does not depend on the rows it will meet.
 
     Args:
@@ -63,7 +63,7 @@ class PieceMatrices:
         self._through(amplitudes, matrices.mT, order)
         return amplitudes.T
 
-    def matrix(self, weights: np.ndarray) -> Task:
+    def matrix(self, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the layer's matrix, shape (outputs, inputs)."""
         cut = self._cut
         measurement = self._measurement(cut.at(weights))
@@ -75,7 +75,7 @@ class PieceMatrices:
 
         return Task([measurement], finish)
 
-    def gradient(self, weights: np.ndarray, cotangent: np.ndarray) -> Task:
+    def gradient(self, weights: np.ndarray, cotangent: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the gradient of ``(cotangent * matrix).sum()``."""
         cut = self._cut
         shifts = PieceShifts(cut, weights)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...linalg.decomposition import brick_angles
 from ...transpiler.signed import Directions, SignedMeasurement
-from ..tasks import Request, Task
+from ..tasks import Gradients, Request, Task
 from .cut_layer import CutLayer, PieceShifts
 
 _Answer = TypeVar("_Answer")
@@ -16,8 +16,8 @@ _Rounds = Generator[SignedMeasurement, Iterator[np.ndarray], _Answer]
 
 
 def _as_task(
-    rounds: _Rounds[object], planned: Sequence[Request], runs: Iterator[np.ndarray] | None = None
-) -> Task:
+    rounds: _Rounds[_Answer], planned: Sequence[Request], runs: Iterator[np.ndarray] | None = None
+) -> Task[_Answer]:
     """``planned`` stands in for the cost of all the rounds that are left."""
     try:
         measurement = next(rounds) if runs is None else rounds.send(runs)
@@ -27,7 +27,7 @@ def _as_task(
     return Task([measurement], lambda runs: _as_task(rounds, planned[1:], runs[0]), planned[1:])
 
 
-class PieceRows:
+class StagedRows:
     """Sends every distinct row through every piece of a layer, with a round of jobs for each stage.
 
     Args:
@@ -74,7 +74,7 @@ class PieceRows:
                 cut.scatter(amplitudes, index, share)
         return shares
 
-    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the outputs, shape (rows, outputs)."""
         cut = self._cut
         directions = Directions(inputs)
@@ -92,7 +92,7 @@ class PieceRows:
         weights: np.ndarray,
         cotangents: np.ndarray,
         wanted: tuple[bool, bool],
-    ) -> Task:
+    ) -> Task[Gradients]:
         """Return the task that gives the gradients by inputs and weights; zero if not wanted.
 
         The cotangents run backwards through the transposed pieces. For the weights, the inputs run
@@ -104,7 +104,7 @@ class PieceRows:
         shifts = PieceShifts(cut, weights) if wanted[1] and len(weights) else None
         shots = cut.settings.probe_shots(len(weights))
 
-        def rounds() -> _Rounds[tuple[np.ndarray, np.ndarray]]:
+        def rounds() -> _Rounds[Gradients]:
             compiled = cut.at(weights)
             backwards = cut.widened(cotangents[live])
             after = yield from self._sweep(backwards, compiled.mT, cut.stages[::-1])

@@ -89,7 +89,8 @@ class MatrixMeasurement:
     @cached_property
     def bindings(self) -> np.ndarray:
         """The parameter values, a row for each run of the circuit."""
-        template, size = self._template, self._size
+        template = self._template
+        size = self._size
         inputs, permutations = self._design
         renumbered = permutations @ self._matrices[:, None]
         angles, reflects = brick_angles(renumbered.reshape(-1, size, size))
@@ -132,7 +133,7 @@ class MatrixMeasurement:
 
     def _linear(self, tallies: Tallies) -> Readings:
         inputs, permutations = self._design
-        references = tallies.spins[self._probe_runs :]
+        references = tallies.z_means[self._probe_runs :]
         drift, damping = PhaseReference(self._template).decode(
             in_x=references[0::2].mean(axis=0), in_y=references[1::2].mean(axis=0)
         )
@@ -143,29 +144,31 @@ class MatrixMeasurement:
                 f"{damping.min():.0%} of its signal, and the mean is {damping.mean():.0%}. Use "
                 "more shots, fewer copies or a smaller piece_qubits."
             )
-        in_x = self._by_probe(tallies.spins * drift.real)[0]
-        in_y = self._by_probe(tallies.spins * drift.imag)[1]
+        in_x = self._by_probe(tallies.z_means * drift.real)[0]
+        in_y = self._by_probe(tallies.z_means * drift.imag)[1]
         values = np.vecmat(in_x + in_y, permutations)
         shots = np.full((self._count, self._size, 1), tallies.shots)
         return Readings(inputs=inputs[0], values=values, shots=shots)
 
     def _squares(self, tallies: Tallies) -> tuple[Readings, np.ndarray]:
         inputs, permutations = self._design
-        alone = np.vecmat(self._by_probe(tallies.alone)[2:], np.abs(permutations))
-        self.acceptance = alone.sum(axis=-1).mean(axis=(0, 2))
+        unary_shares = np.vecmat(self._by_probe(tallies.unary_shares)[2:], np.abs(permutations))
+        self.acceptance = unary_shares.sum(axis=-1).mean(axis=(0, 2))
 
         # One run has too few rejected shots to show the floor, so each copy's runs are pooled.
         in_z = np.resize([basis == "Z" for basis in self._bases], self._probe_runs)
-        pooled = tallies.sectors[: self._probe_runs][in_z].mean(axis=0)
+        pooled = tallies.weight_shares[: self._probe_runs][in_z].mean(axis=0)
         by_copy = error_floor(pooled, self._size) / pooled[:, 1].clip(min=1e-12)
         scrambled = np.resize(by_copy, (self._count, self._size, 1))
         subtracted = scrambled * self._mitigate
 
-        kept = alone.sum(axis=-1, keepdims=True).clip(min=0.1 / tallies.shots)
-        values = (alone / kept - subtracted / self._size) / (1 - subtracted)
+        kept = unary_shares.sum(axis=-1, keepdims=True).clip(min=0.1 / tallies.shots)
+        values = (unary_shares / kept - subtracted / self._size) / (1 - subtracted)
         readings = Readings(
             inputs=np.hstack(list(inputs[2:])),
             values=np.hstack(list(values)),
             shots=np.hstack(list(kept * (1 - scrambled) * tallies.shots)),
         )
-        return readings, np.tile(scrambled / (1 - scrambled) / self._size, (1, len(alone), 1))
+        return readings, np.tile(
+            scrambled / (1 - scrambled) / self._size, (1, len(unary_shares), 1)
+        )

@@ -8,7 +8,7 @@ from ...linalg import Layout
 from ...simulator.givens import Subspace
 from ...transpiler.signed import SignedMeasurement
 from ...transpiler.unary import UnaryTemplate
-from ..tasks import Settings, Task
+from ..tasks import Gradients, Settings, Task
 from .cut_layer import pinned_template
 
 
@@ -34,7 +34,7 @@ class WholeRows:
         template = self._templates[layout]
         return SignedMeasurement(template, layout, angle_sets, rows, shots, settings.mitigate)
 
-    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task:
+    def outputs(self, inputs: np.ndarray, weights: np.ndarray) -> Task[np.ndarray]:
         """Return the task that gives the outputs, shape (rows, outputs)."""
         shots = self._settings.row_shots
         measurement = self._measurement(self._subspace.layout, weights[None], inputs, shots)
@@ -52,7 +52,7 @@ class WholeRows:
         weights: np.ndarray,
         cotangents: np.ndarray,
         wanted: tuple[bool, bool],
-    ) -> Task:
+    ) -> Task[Gradients]:
         """Return the task that gives the gradients by inputs and weights; zero if not wanted."""
         layout = self._subspace.layout
         settings = self._settings
@@ -68,7 +68,7 @@ class WholeRows:
                 self._measurement(backwards, -weights[None, ::-1], cotangents, settings.row_shots)
             )
 
-        def finish(runs: list[Iterator[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        def finish(runs: list[Iterator[np.ndarray]]) -> Gradients:
             plus, minus = np.split((shifted.decode(runs[0]) * cotangents).sum(axis=(1, 2)), 2)
             by_input = requests[1].decode(runs[1])[0] if wanted[0] else np.zeros_like(inputs)
             by_input[:, 0] *= -1 if layout.reflect else 1

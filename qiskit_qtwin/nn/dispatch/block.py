@@ -35,7 +35,9 @@ class Block:
     def __init__(
         self, dispatcher: Dispatcher, *, fraction: float, by_matrix: bool, max_qubits: float
     ) -> None:
-        self.dispatcher, self.fraction, self.by_matrix = dispatcher, fraction, by_matrix
+        self.dispatcher = dispatcher
+        self.fraction = fraction
+        self.by_matrix = by_matrix
         self.max_qubits = max_qubits
         self.passes = BackwardPasses(dispatcher)
         self.paused = False

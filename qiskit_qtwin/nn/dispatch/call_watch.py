@@ -35,7 +35,9 @@ class CallWatch:
         layers: Callable[[], list[CircuitLayer]],
         unless: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._model, self.layers, self._unless = model, layers, unless
+        self._model = model
+        self.layers = layers
+        self._unless = unless
         self._last_call: FrameType | None = None
 
     def is_new_call(self) -> bool:
@@ -47,7 +49,8 @@ class CallWatch:
         return True
 
     def _outermost_call(self) -> FrameType | None:
-        call, frame = None, inspect.currentframe()
+        call = None
+        frame = inspect.currentframe()
         while frame := frame and frame.f_back:
             is_hooked = frame.f_code is nn.Module.__call__.__code__
             is_whole = frame.f_code.co_name.startswith(_WHOLE_MODEL_METHODS)
@@ -60,7 +63,8 @@ class CallWatch:
 
 def plan_one_pass(layer: CircuitLayer, examples: int) -> None:
     """In a rehearsal, send a row for each example through a layer: the least that a call needs."""
-    network, weight = layer.neural_network, layer.weight.detach()
+    network = layer.neural_network
+    weight = layer.weight.detach()
     rows = torch.rand(examples, network.num_inputs).to(weight)
     with torch.no_grad():
         if not (isinstance(layer, OrthogonalLayer) and isinstance(network, OrthogonalQNN)):

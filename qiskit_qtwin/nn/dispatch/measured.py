@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 from weakref import WeakSet
 
 import numpy as np
 import torch
+from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor
 
-from ...execution.dispatcher import Dispatcher, TaskOf
+from ...execution.dispatcher import Dispatcher
 from ...execution.jobs.budget import Cost
+from ...execution.tasks import Gradients, TaskOf
+from ..engines.autograd import Context
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
@@ -29,9 +32,9 @@ class Measurement:
             operand.
     """
 
-    network: object
+    network: NeuralNetwork
     outputs: np.ndarray
-    gradient_task: Callable[[np.ndarray], TaskOf]
+    gradient_task: Callable[[np.ndarray], TaskOf[np.ndarray | Gradients]]
 
 
 class BackwardPasses:
@@ -39,8 +42,8 @@ class BackwardPasses:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
-        self._nodes: WeakSet[Any] = WeakSet()
-        self._checked: WeakSet[Any] = WeakSet()
+        self._nodes: WeakSet[Context] = WeakSet()
+        self._checked: WeakSet[Context] = WeakSet()
         self.closed = False
 
     def record(self, measurement: Measurement, *operands: Tensor) -> Tensor:
@@ -50,7 +53,7 @@ class BackwardPasses:
             self._nodes.add(outputs.grad_fn)
         return outputs
 
-    def gradients(self, node: Any, cotangents: np.ndarray) -> list[np.ndarray]:
+    def gradients(self, node: Context, cotangents: np.ndarray) -> list[np.ndarray]:
         """Measure the gradients of one node of the pass that is under way."""
         if self.closed:
             raise RuntimeError("The run_on block has ended; call backward inside it.")
@@ -63,7 +66,7 @@ class BackwardPasses:
         gradients = self._dispatcher.perform(measurement.network, task_of, *operands)
         return list(gradients) if isinstance(gradients, tuple) else [gradients]
 
-    def _check_pass(self, first: Any, cost: Cost) -> None:
+    def _check_pass(self, first: Context, cost: Cost) -> None:
         # Torch has no public way to ask this; its own register_multi_grad_hook asks so too.
         reached = torch._C._will_engine_execute_node
         others = [node for node in self._nodes if node is not first and reached(node)]
@@ -80,14 +83,15 @@ class BackwardPasses:
 class _Measured(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, passes: BackwardPasses, measurement: Measurement, *operands: Tensor
+        ctx: Context, passes: BackwardPasses, measurement: Measurement, *operands: Tensor
     ) -> Tensor:
-        ctx.passes, ctx.measurement = passes, measurement
+        ctx.passes = passes
+        ctx.measurement = measurement
         ctx.save_for_backward(*operands)
         return operands[0].new_tensor(measurement.outputs)
 
     @staticmethod
-    def backward(ctx: Any, cotangents: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Context, cotangents: Tensor) -> tuple[Tensor | None, ...]:
         gradients = ctx.passes.gradients(ctx, as_array(cotangents))
         operands = ctx.saved_tensors
         measured = (
@@ -105,11 +109,11 @@ class _MeasuredGradient(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, gradient: Tensor, *sources: Tensor) -> Tensor:
+    def forward(ctx: Context, gradient: Tensor, *sources: Tensor) -> Tensor:
         return gradient.clone()
 
     @staticmethod
-    def backward(ctx: Any, cotangents: Tensor) -> NoReturn:
+    def backward(ctx: Context, cotangents: Tensor) -> NoReturn:
         raise RuntimeError(
             "A backend measures only first derivatives, and this loss depends on one. Train it "
             "outside run_on, or write the inner derivative as a difference of outputs."

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from ...execution.dispatcher import Dispatcher
+from ..devices import gpus_in_use
 
 _Model = TypeVar("_Model")
 
@@ -18,15 +19,15 @@ _Model = TypeVar("_Model")
 @contextmanager
 def rehearsal(dispatcher: Dispatcher) -> Iterator[None]:
     """Plan the circuits of a block, check their cost, and put torch's generators back."""
-    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with dispatcher.rehearsal(), torch.random.fork_rng(devices=devices):
+    with dispatcher.rehearsal(), torch.random.fork_rng(devices=gpus_in_use()):
         yield
 
 
 @contextmanager
 def _state_put_back(module: nn.Module) -> Iterator[None]:
     """Undo what a module assigns to itself or adds to its lists, such as a hidden state."""
-    attributes, buffers = dict(vars(module)), dict(module.named_buffers(recurse=False))
+    attributes = dict(vars(module))
+    buffers = dict(module.named_buffers(recurse=False))
     lists = [(value, value.copy()) for value in attributes.values() if isinstance(value, list)]
     try:
         yield
@@ -48,10 +49,10 @@ def rehearse(
     The attributes that the method sets land on a shallow copy. A module's buffers and the state of
     its parts are put back, and if the method ``trains``, so are its parameters and their gradients.
     """
-    stand_in = object.__new__(type(model))
+    duplicate = object.__new__(type(model))
     for name, value in vars(model).items():
         is_generator = isinstance(value, np.random.RandomState | np.random.Generator)
-        vars(stand_in)[name] = copy.deepcopy(value) if is_generator else value
+        vars(duplicate)[name] = copy.deepcopy(value) if is_generator else value
     tensors: list[Tensor] = []
     if isinstance(model, nn.Module):
         tensors = [*model.buffers(), *(model.parameters() if trains else ())]
@@ -67,7 +68,7 @@ def rehearse(
             for part in model.modules() if isinstance(model, nn.Module) else ():
                 if not isinstance(part, LazyModuleMixin):  # It takes its shape only once.
                     states.enter_context(_state_put_back(part))
-            method(stand_in)
+            method(duplicate)
     finally:
         for tensor, value, gradient in saved:
             tensor.data.copy_(value)
@@ -84,13 +85,13 @@ class RehearseForward:
     def __init__(self, check: Callable[[nn.Module, Callable], None] | None = None) -> None:
         self._check = check
 
-    def __call__(self, module: nn.Module, arguments: tuple, options: dict[str, Any]) -> None:
+    def __call__(self, module: nn.Module, arguments: tuple, options: dict[str, object]) -> None:
         """Raise ``BudgetError`` if the call would pass the budget."""
 
-        def forward(stand_in: nn.Module) -> None:
+        def forward(duplicate: nn.Module) -> None:
             # The module may change its inputs in place.
             named = {name: _copied(value) for name, value in options.items()}
-            stand_in.forward(*map(_copied, arguments), **named)
+            duplicate.forward(*map(_copied, arguments), **named)
 
         if self._check:
             self._check(module, forward)

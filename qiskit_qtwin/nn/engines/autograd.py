@@ -6,7 +6,7 @@ The kernels give values and first-order gradients of ordinary CPU tensors. All e
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Protocol
+from typing import Any, ParamSpec, Protocol
 
 import numpy as np
 import torch
@@ -17,6 +17,11 @@ from torch.func import debug_unwrap
 # On an accelerator, a gradient that would keep more reals than this (4 GiB in single precision)
 # is left to the kernels, whose adjoint method keeps next to none.
 _MOST_SAVED_VALUES = 1 << 30
+
+Context = Any
+"""The ``ctx`` of a ``torch.autograd.Function``, which takes any attribute that we set on it."""
+
+_Arguments = ParamSpec("_Arguments")
 
 
 class Evaluation(Protocol):
@@ -49,14 +54,14 @@ def _is_transformed(tensor: Tensor) -> bool:
 
 class _Kernel(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, evaluator: Evaluator) -> Tensor:
+    def forward(ctx: Context, inputs: Tensor, weight: Tensor, evaluator: Evaluator) -> Tensor:
         ctx.evaluator = evaluator
-        ctx.evaluation = evaluator.on_kernels(inputs.numpy(), weight.numpy(), True)
+        ctx.evaluation = evaluator.on_kernels(inputs.numpy(), weight.numpy(), gradients=True)
         ctx.save_for_backward(inputs, weight)
         return torch.from_numpy(ctx.evaluation.outputs)
 
     @staticmethod
-    def backward(ctx: Any, cotangents: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Context, cotangents: Tensor) -> tuple[Tensor | None, ...]:
         operands = ctx.saved_tensors  # Raises if one was changed in place since.
         if not torch.is_grad_enabled():
             try:
@@ -77,18 +82,19 @@ def _gradients_in_torch(
     with torch.enable_grad():
         # Views, or inputs that came from these same weights would count towards them twice.
         views = [operand.view_as(operand) for operand in operands]
-        outputs = evaluator.in_torch(*views)
+        inputs, weight = views
+        outputs = evaluator.in_torch(inputs, weight)
     wanted = [view for view in views if view.requires_grad]
     found = iter(torch.autograd.grad(outputs, wanted, cotangents, create_graph=create_graph))
     return [next(found) if view.requires_grad else None for view in views]
 
 
-def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def uncompiled(function: Callable[_Arguments, Tensor]) -> Callable[_Arguments, Tensor]:
     """Keep ``torch.compile`` out of a function, without the second it takes to import it."""
     disabled = None
 
     @wraps(function)
-    def call(*arguments: Any, **options: Any) -> Tensor:
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Tensor:
         nonlocal disabled
         if "torch._dynamo" not in sys.modules:
             return function(*arguments, **options)
@@ -96,6 +102,17 @@ def uncompiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return disabled(*arguments, **options)
 
     return call
+
+
+def output_dtype(inputs: Tensor, weight: Tensor) -> torch.dtype:
+    """Return the dtype of a layer's outputs: that of the inputs, or for integers the weights'.
+
+    Raises:
+        TypeError: If the inputs are complex.
+    """
+    if inputs.is_complex():
+        raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
+    return inputs.dtype if inputs.is_floating_point() else weight.dtype
 
 
 def apply_kernel(evaluator: Evaluator, inputs: Tensor, weight: Tensor) -> Tensor:
@@ -109,9 +126,7 @@ def apply_kernel(evaluator: Evaluator, inputs: Tensor, weight: Tensor) -> Tensor
     """
     dtype = inputs.dtype
     if not (dtype is torch.float32 or dtype is torch.float64):
-        if dtype.is_complex:
-            raise TypeError(f"Expected real inputs, got {dtype}.")
-        dtype = dtype if dtype.is_floating_point else weight.dtype
+        dtype = output_dtype(inputs, weight)
         widened = inputs.to(torch.promote_types(dtype, torch.float32))
         return apply_kernel(evaluator, widened, weight).to(dtype)
     differentiable = torch.is_grad_enabled() and (weight.requires_grad or inputs.requires_grad)
@@ -151,5 +166,7 @@ def _on_kernels(
     weight = weight.contiguous()
     if differentiable:
         return _Kernel.apply(inputs, weight, evaluator)
-    evaluation = evaluator.on_kernels(inputs.numpy(force=True), weight.numpy(force=True), False)
+    evaluation = evaluator.on_kernels(
+        inputs.numpy(force=True), weight.numpy(force=True), gradients=False
+    )
     return torch.from_numpy(evaluation.outputs)

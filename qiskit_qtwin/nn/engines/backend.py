@@ -4,7 +4,8 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import torch
@@ -12,12 +13,13 @@ from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor, nn
 from torch.func import debug_unwrap
 
-from ...execution.dispatcher import TaskOf
+from ...execution.orthogonal_layers.amplitudes import matrix_gradient_task
+from ...execution.tasks import Gradients, TaskOf
 from ...qnn import OrthogonalQNN
 from ...simulator import TooWideError
 from ..dispatch.measured import Measurement, as_array
 from ..layers.circuit_layer import circuit_layers
-from .autograd import Evaluator, uncompiled
+from .autograd import Evaluator, output_dtype, uncompiled
 from .base import CircuitEstimator, Engine
 
 if TYPE_CHECKING:
@@ -37,9 +39,10 @@ class BackendEngine(Engine):
     """Sends a share of each batch to a backend, and leaves the rest to the engine it replaced."""
 
     def __init__(self, block: "Block", replaced: Engine) -> None:
-        self.block, self._replaced = block, replaced
+        self.block = block
+        self._replaced = replaced
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., Engine], tuple[list[Engine], int]]:
         # A copy or pickle made inside the block gets the engine that was replaced.
         return operator.getitem, ([self._replaced], 0)
 
@@ -49,7 +52,7 @@ class BackendEngine(Engine):
 
     @property
     def exact(self) -> bool:
-        """False, but inside ``exactly``."""
+        """False, except inside ``exactly`` or after the block has ended."""
         return not self._active and self._replaced.exact
 
     @property
@@ -71,7 +74,8 @@ class BackendEngine(Engine):
     @contextmanager
     def exactly(self) -> Iterator[None]:
         """Keep all the block's layers off the backend for a while."""
-        was_paused, self.block.paused = self.block.paused, True
+        was_paused = self.block.paused
+        self.block.paused = True
         try:
             yield
         finally:
@@ -81,7 +85,8 @@ class BackendEngine(Engine):
         """Check the whole cost of ``method(model)``, and then return it."""
         block = self.block
         block.check_call(model, method, trains=True)
-        was_in_call, block.in_call = block.in_call, True
+        was_in_call = block.in_call
+        block.in_call = True
         try:
             answer = method(model)
         finally:
@@ -99,10 +104,8 @@ class BackendEngine(Engine):
         """Return the outputs, of which the block's share of rows is measured."""
         if not self._active:
             return self._replaced.run(network, kernel, inputs, weight)
-        if inputs.is_complex():
-            raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
         rows = inputs.reshape(inputs.shape[:-1].numel(), inputs.shape[-1])
-        rows = rows if rows.is_floating_point() else rows.to(weight.dtype)
+        rows = rows.to(output_dtype(inputs, weight))
         _check_operands(rows, weight)
         block = self.block
         block.check_unrehearsed(inputs)
@@ -182,10 +185,7 @@ class BackendEngine(Engine):
         _check_operands(weight)
         self.block.check_unrehearsed()
         angles = as_array(weight)
-
-        def gradient_task(cotangent: np.ndarray) -> TaskOf:
-            return lambda sampled: sampled.matrix_gradient(angles, cotangent)
-
+        gradient_task = partial(matrix_gradient_task, angles)
         measured = self.block.dispatcher.matrix(network, angles)
         if measured is None or self.planning:
             return self._plan_backward(network, exact_matrix, gradient_task)
@@ -200,12 +200,14 @@ def _check_operands(*tensors: Tensor) -> None:
         raise ValueError("A circuit's inputs or weights hold NaN or infinity.")
 
 
-def _row_tasks(rows: Tensor, weight: Tensor) -> tuple[TaskOf, Callable[[np.ndarray], TaskOf]]:
+def _row_tasks(
+    rows: Tensor, weight: Tensor
+) -> tuple[TaskOf[np.ndarray], Callable[[np.ndarray], TaskOf[Gradients]]]:
     """Return the task of the rows' outputs, and that of their gradients for given cotangents."""
     inputs, weights = as_array(rows), as_array(weight)
     wanted = rows.requires_grad, weight.requires_grad
 
-    def gradient_task(cotangents: np.ndarray) -> TaskOf:
+    def gradient_task(cotangents: np.ndarray) -> TaskOf[Gradients]:
         return lambda sampled: sampled.gradients(inputs, weights, cotangents, wanted)
 
     return lambda sampled: sampled.outputs(inputs, weights), gradient_task

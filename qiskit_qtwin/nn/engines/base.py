@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from qiskit_machine_learning.neural_networks import NeuralNetwork
 from torch import Tensor, nn
@@ -101,7 +101,9 @@ def whole_call(
     """
 
     @wraps(method)
-    def checked(model: _Model, /, *arguments: Any, **options: Any) -> _Answer:
+    def checked(
+        model: _Model, /, *arguments: _Arguments.args, **options: _Arguments.kwargs
+    ) -> _Answer:
         engine = _engine_of(model)
         if engine.exact:
             return method(model, *arguments, **options)

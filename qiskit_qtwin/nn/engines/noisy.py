@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
-from typing import Literal, TypeAlias, cast
+from typing import Literal, TypeAlias
 
 import torch
 from qiskit.providers import BackendV2
@@ -16,7 +16,7 @@ from ...execution.jobs.modes import backend_named
 from ...qnn.compiled_network import CompiledNetwork
 from ...transpiler.isa import device_target
 from ..layers.circuit_layer import CircuitLayer
-from .autograd import Evaluator, apply_kernel
+from .autograd import Evaluator, apply_kernel, output_dtype
 from .base import Engine
 from .evaluators import NoisyEvaluator
 
@@ -60,20 +60,18 @@ class NoisyEngine(Engine):
 
     @property
     def exact(self) -> bool:
-        """False."""
+        """False, since the outputs suffer the device's errors."""
         return False
 
     def run(
         self, network: NeuralNetwork, kernel: Evaluator, inputs: Tensor, weight: Tensor
     ) -> Tensor:
         """Return the noisy outputs, shape (…, outputs)."""
-        network = cast(CompiledNetwork, network)
+        assert isinstance(network, CompiledNetwork)  # Only a QuantumLayer takes noise.
         if network.executable is not self._executable:  # Its set_interpret was called.
             self._compile(network)
         model = self.model
-        if inputs.is_complex():
-            raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
-        dtype = inputs.dtype if inputs.is_floating_point() else weight.dtype
+        dtype = output_dtype(inputs, weight)
         inputs = inputs.to(torch.promote_types(dtype, torch.float32))
         rows = inputs[..., None, :]
         if model.bases.size:
@@ -83,11 +81,13 @@ class NoisyEngine(Engine):
         if self.shots is None and len(model.bases) == 1:
             evaluator = NoisyEvaluator(self._decoded, inputs.requires_grad)
             return apply_kernel(evaluator, rows, weight)[..., 0, :].to(dtype)
-        chances = apply_kernel(NoisyEvaluator(model.program, inputs.requires_grad), rows, weight)
+        probabilities = apply_kernel(
+            NoisyEvaluator(model.program, inputs.requires_grad), rows, weight
+        )
         if self.shots is not None:
-            shares = _sampled(chances.detach(), max(self.shots // len(model.bases), 1))
-            chances = shares + (chances - chances.detach())  # NaN stays NaN.
-        outputs = chances.flatten(-2) @ chances.new_tensor(model.decoders).flatten(0, 1)
+            shares = _sampled(probabilities.detach(), max(self.shots // len(model.bases), 1))
+            probabilities = shares + (probabilities - probabilities.detach())  # NaN stays NaN.
+        outputs = probabilities.flatten(-2) @ probabilities.new_tensor(model.decoders).flatten(0, 1)
         if self.mitigate and network.readout == "probabilities":
             # Undoing readout errors can take a sampled share below zero.
             possible = outputs.clamp(min=0)
@@ -109,9 +109,9 @@ def _calibrated_target(backend: BackendV2 | Target) -> Target:
     return target
 
 
-def _sampled(chances: Tensor, shots: int) -> Tensor:
+def _sampled(probabilities: Tensor, shots: int) -> Tensor:
     """Return each outcome's share of the shots, split bit by bit: the cost ignores their number."""
-    totals = [chances.clamp(min=0)]
+    totals = [probabilities.clamp(min=0)]
     while totals[-1].shape[-1] > 1:
         totals.append(totals[-1].unflatten(-1, (-1, 2)).sum(-1))
     counts = torch.full_like(totals[-1], shots)

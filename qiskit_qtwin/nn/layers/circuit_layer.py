@@ -1,6 +1,6 @@
 """What all our layers share: a ``TorchConnector`` that behaves as any torch module does."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
@@ -15,7 +15,7 @@ from ..engines.base import KERNELS, Engine
 class _OrdinaryAttribute:
     """Hides ``TorchConnector.weight``, a read-only alias that torch's utilities cannot replace."""
 
-    def __get__(self, module: Any, owner: type | None = None) -> Any:
+    def __get__(self, module: torch.nn.Module | None, owner: type | None = None) -> object:
         return self if module is None else torch.nn.Module.__getattr__(module, "weight")
 
 
@@ -30,14 +30,25 @@ class CircuitLayer(TorchConnector):
 
     engine: Engine = KERNELS
     trained_mitigation: Literal[False, "readout"] | None = None
-    weight: Any = _OrdinaryAttribute()
+    weight: torch.nn.Parameter = _OrdinaryAttribute()  # type: ignore[assignment]
     _sparse = False
 
     def __init__(self, network: NeuralNetwork) -> None:
         # The stock initialiser registers the weights twice, and always in single precision.
         torch.nn.Module.__init__(self)
         self._neural_network = network
-        self._input_shape, self._weight_shape = (network.num_inputs,), (network.num_weights,)
+        self._input_shape = (network.num_inputs,)
+        self._weight_shape = (network.num_weights,)
+
+    @property
+    def neural_network(self) -> NeuralNetwork:
+        """The circuit and its readout, as a network of Qiskit Machine Learning."""
+        return self._neural_network
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the outputs are sparse tensors."""
+        return self._sparse
 
     def _run(self, kernel: Evaluator, inputs: Tensor) -> Tensor:
         """Return the circuit's outputs for the last axis of ``inputs``, by the layer's engine."""
@@ -67,4 +78,5 @@ def circuit_layers(module: torch.nn.Module) -> list[CircuitLayer]:
 def is_intercepted(layer: torch.nn.Module) -> bool:
     """Return whether using a layer's weights without calling it would skip dropout or an engine."""
     has_engine = isinstance(layer, CircuitLayer) and not layer.engine.exact
+    # torch has no public list of a module's hooks.
     return has_engine or bool(layer._forward_pre_hooks)

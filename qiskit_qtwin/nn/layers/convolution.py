@@ -1,7 +1,8 @@
-"""Convolutions whose flattened filters are the matrix of an RBS circuit."""
+"""Convolutions whose flattened filters are the orthogonal matrix of a circuit."""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from ...linalg.layout import Layout, LayoutLike
 from .orthogonal import OrthogonalLayer
-from .stock_convolution import convolve
+from .stock_convolution import StockConv, convolve
 
 Size = int | tuple[int, ...]
 
@@ -21,46 +22,83 @@ class OrthoConv(OrthogonalLayer):
     The geometry is left to a torch convolution without storage, which is lent our filters.
     """
 
-    _stock: ClassVar[Any]
-    geometry: Any
+    geometry: StockConv
 
-    def __init__(self, geometry: Any, layout: LayoutLike, device: Any, dtype: Any) -> None:
+    def __init__(
+        self,
+        geometry: StockConv,
+        layout: LayoutLike,
+        device: torch.device | str | None,
+        dtype: torch.dtype | None,
+    ) -> None:
         if geometry.groups != 1:
             raise ValueError(f"Orthogonal convolutions have one group, got {geometry.groups}.")
         filters, *patch = geometry.weight.shape
-        sizes = (filters, math.prod(patch)) if geometry.transposed else (math.prod(patch), filters)
+        if geometry.transposed:
+            gates = Layout.of(layout, in_features=filters, out_features=math.prod(patch))
+        else:
+            gates = Layout.of(layout, in_features=math.prod(patch), out_features=filters)
         bias_size = None if geometry.bias is None else geometry.out_channels
-        super().__init__(Layout.of(layout, *sizes), 1, bias_size, device, dtype)
+        super().__init__(gates, hamming_weight=1, bias_size=bias_size, device=device, dtype=dtype)
         self.__dict__["geometry"] = geometry  # No submodule: its parameters are not ours.
         self._filter_shape = geometry.weight.shape  # A trace cannot look at a meta tensor.
         for name in (*nn.Conv1d.__constants__, "transposed"):
             setattr(self, name, getattr(geometry, name))
 
     def filters(self) -> Tensor:
-        """The matrix in the shape of the torch convolution's ``weight``."""
+        """Return the circuit's matrix in the shape of the torch convolution's ``weight``."""
         return self._filters(self.weight.dtype)
 
     def _filters(self, dtype: torch.dtype) -> Tensor:
         matrix = self._matrix(dtype)
         return (matrix.T if self.geometry.transposed else matrix).reshape(self._filter_shape)
 
-    def forward(self, input_data: Tensor, output_size: Any = None) -> Tensor:  # type: ignore[override]
-        """Map (…, in_channels, *size) to (…, out_channels, *new size)."""
+    def forward(self, input_data: Tensor, output_size: Sequence[int] | None = None) -> Tensor:  # type: ignore[override]
+        """Convolve a batch with the circuit's filters, and add the bias.
+
+        Args:
+            input_data: Shape (…, in_channels, spatial axes).
+            output_size: For a transposed convolution, the spatial size wanted, as in torch.
+
+        Returns:
+            Shape (…, out_channels, spatial axes).
+
+        Raises:
+            ValueError: If the input has the wrong channels or too few axes.
+            TypeError: If it is not of a real floating-point dtype.
+        """
         if self.engine.by_rows:
             return self.assemble(self._transform(self.patches(input_data), None), output_size)
         filters = self._filters(self._check_volume(input_data))
         return self._convolve(input_data, filters, self.bias, output_size)
 
     def patches(self, volume: ArrayLike | Tensor) -> Tensor:
-        """The vectors that go through the circuit, shape (…, *positions, circuit inputs)."""
+        """Return the vectors that the convolution sends through its circuit.
+
+        Args:
+            volume: The layer's input, shape (…, in_channels, spatial axes).
+
+        Returns:
+            Shape (…, spatial axes, circuit inputs), with a vector for each position of the filter.
+        """
         values = volume if isinstance(volume, Tensor) else torch.tensor(np.array(volume, float))
         self._check_volume(values)
         if not self.geometry.transposed:
             values = self._convolve(values, self._unit_filters(values), None, None)
         return values.movedim(-self._axes, -1)
 
-    def assemble(self, rows: ArrayLike | Tensor, output_size: Any = None) -> Tensor:
-        """The layer's output, from what the circuit made of each of the ``patches``."""
+    def assemble(
+        self, rows: ArrayLike | Tensor, output_size: Sequence[int] | None = None
+    ) -> Tensor:
+        """Return the layer's output, from what the circuit made of each of the ``patches``.
+
+        Args:
+            rows: Shape (…, spatial axes, circuit outputs).
+            output_size: For a transposed convolution, the spatial size wanted, as in torch.
+
+        Returns:
+            Shape (…, out_channels, spatial axes), with the bias added.
+        """
         values = torch.as_tensor(rows).movedim(-1, -self._axes)
         if self.geometry.transposed:
             return self._convolve(values, self._unit_filters(values), self.bias, output_size)
@@ -86,7 +124,9 @@ class OrthoConv(OrthogonalLayer):
             raise TypeError(f"Expected real floating-point inputs, got {volume.dtype}.")
         return volume.dtype
 
-    def _convolve(self, volume: Tensor, filters: Tensor, bias: Tensor | None, size: Any) -> Tensor:
+    def _convolve(
+        self, volume: Tensor, filters: Tensor, bias: Tensor | None, size: Sequence[int] | None
+    ) -> Tensor:
         bias = None if bias is None else bias.to(volume.dtype)
         if volume.ndim == self._axes + 1:
             return convolve(self.geometry, volume, filters, bias, size)
@@ -96,11 +136,13 @@ class OrthoConv(OrthogonalLayer):
         return outputs.reshape(*leading, *outputs.shape[1:])
 
     def extra_repr(self) -> str:
-        """The sizes, for ``print(model)``."""
+        """Return the sizes, for ``print(model)``."""
         return f"{self.geometry.extra_repr()}, layout={self.layout.name!r}"
 
 
 class _Forward(OrthoConv):
+    _stock: ClassVar[Callable[..., StockConv]]
+
     def __init__(
         self,
         in_channels: int,
@@ -117,11 +159,24 @@ class _Forward(OrthoConv):
         *,
         layout: LayoutLike = "pyramid",
     ) -> None:
-        shape = in_channels, out_channels, kernel_size, stride, padding, dilation, groups
-        super().__init__(self._stock(*shape, bias, padding_mode, "meta"), layout, device, dtype)
+        stock = type(self)._stock(
+            in_channels,
+            out_channels,
+            kernel_size,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+            bias=bias,
+            padding_mode=padding_mode,
+            device="meta",
+        )
+        super().__init__(stock, layout, device, dtype)
 
 
 class _Transposed(OrthoConv):
+    _stock: ClassVar[Callable[..., StockConv]]
+
     def __init__(
         self,
         in_channels: int,
@@ -139,46 +194,135 @@ class _Transposed(OrthoConv):
         *,
         layout: LayoutLike = "pyramid",
     ) -> None:
-        shape = in_channels, out_channels, kernel_size, stride, padding, output_padding, groups
-        stock = self._stock(*shape, bias, dilation, padding_mode, "meta")
+        stock = type(self)._stock(
+            in_channels,
+            out_channels,
+            kernel_size,
+            stride=stride,
+            padding=padding,
+            output_padding=output_padding,
+            groups=groups,
+            bias=bias,
+            dilation=dilation,
+            padding_mode=padding_mode,
+            device="meta",
+        )
         super().__init__(stock, layout, device, dtype)
 
 
 class OrthoConv3D(_Forward):
-    """``torch.nn.Conv3d`` with mutually orthogonal filters, and its arguments plus ``layout``.
+    """A 3D convolution with orthonormal filters, in place of ``torch.nn.Conv3d``.
 
     Each patch, flattened channel first, goes through one circuit on
     max(out_channels, in_channels × kernel volume) qubits, whatever the size of the volume.
+    ``weight`` holds that circuit's angles, and ``filters()`` gives the filters.
+
+    Args:
+        in_channels, out_channels, kernel_size, stride, padding, dilation: As in torch.
+        bias, padding_mode, device, dtype: As in torch.
+        groups: Must be 1.
+        layout: Where the circuit's gates sit; see ``OrthoLinear``.
+
+    Raises:
+        ValueError: If there are several groups, or the layout is unknown or too large.
+
+    Examples:
+        >>> layer = OrthoConv3D(1, 8, kernel_size=2)
+        >>> layer(torch.randn(5, 1, 16, 16, 16)).shape
+        torch.Size([5, 8, 15, 15, 15])
+        >>> layer.layout.num_qubits, len(layer.weight)
+        (8, 28)
     """
 
     _stock = nn.Conv3d
 
 
 class OrthoConv2D(_Forward):
-    """``OrthoConv3D`` for images."""
+    """A 2D convolution with orthonormal filters, in place of ``torch.nn.Conv2d``.
+
+    It is ``OrthoConv3D`` for images of shape (…, in_channels, height, width).
+
+    Args:
+        in_channels, out_channels, kernel_size, stride, padding, dilation: As in torch.
+        bias, padding_mode, device, dtype: As in torch.
+        groups: Must be 1.
+        layout: Where the circuit's gates sit; see ``OrthoLinear``.
+
+    Raises:
+        ValueError: If there are several groups, or the layout is unknown or too large.
+    """
 
     _stock = nn.Conv2d
 
 
 class OrthoConv1D(_Forward):
-    """``OrthoConv3D`` for sequences."""
+    """A 1D convolution with orthonormal filters, in place of ``torch.nn.Conv1d``.
+
+    It is ``OrthoConv3D`` for sequences of shape (…, in_channels, length).
+
+    Args:
+        in_channels, out_channels, kernel_size, stride, padding, dilation: As in torch.
+        bias, padding_mode, device, dtype: As in torch.
+        groups: Must be 1.
+        layout: Where the circuit's gates sit; see ``OrthoLinear``.
+
+    Raises:
+        ValueError: If there are several groups, or the layout is unknown or too large.
+    """
 
     _stock = nn.Conv1d
 
 
 class OrthoConvTranspose3D(_Transposed):
-    """``torch.nn.ConvTranspose3d`` for decoders: a circuit maps a voxel's channels to a patch."""
+    """An orthogonal transposed convolution, in place of ``torch.nn.ConvTranspose3d``.
+
+    It serves in decoders. One circuit, on max(in_channels, out_channels × kernel volume) qubits,
+    maps each voxel's channels to a patch of the output.
+
+    Args:
+        in_channels, out_channels, kernel_size, stride, padding, output_padding: As in torch.
+        bias, dilation, padding_mode, device, dtype: As in torch.
+        groups: Must be 1.
+        layout: Where the circuit's gates sit; see ``OrthoLinear``.
+
+    Raises:
+        ValueError: If there are several groups, or the layout is unknown or too large.
+    """
 
     _stock = nn.ConvTranspose3d
 
 
 class OrthoConvTranspose2D(_Transposed):
-    """``OrthoConvTranspose3D`` for images."""
+    """An orthogonal transposed convolution, in place of ``torch.nn.ConvTranspose2d``.
+
+    It is ``OrthoConvTranspose3D`` for images of shape (…, in_channels, height, width).
+
+    Args:
+        in_channels, out_channels, kernel_size, stride, padding, output_padding: As in torch.
+        bias, dilation, padding_mode, device, dtype: As in torch.
+        groups: Must be 1.
+        layout: Where the circuit's gates sit; see ``OrthoLinear``.
+
+    Raises:
+        ValueError: If there are several groups, or the layout is unknown or too large.
+    """
 
     _stock = nn.ConvTranspose2d
 
 
 class OrthoConvTranspose1D(_Transposed):
-    """``OrthoConvTranspose3D`` for sequences."""
+    """An orthogonal transposed convolution, in place of ``torch.nn.ConvTranspose1d``.
+
+    It is ``OrthoConvTranspose3D`` for sequences of shape (…, in_channels, length).
+
+    Args:
+        in_channels, out_channels, kernel_size, stride, padding, output_padding: As in torch.
+        bias, dilation, padding_mode, device, dtype: As in torch.
+        groups: Must be 1.
+        layout: Where the circuit's gates sit; see ``OrthoLinear``.
+
+    Raises:
+        ValueError: If there are several groups, or the layout is unknown or too large.
+    """
 
     _stock = nn.ConvTranspose1d

@@ -7,6 +7,7 @@ from ...simulator._cpu.planning.packing import pack_state
 from ...simulator._cpu.planning.pauli_strings import CliffordFrame
 from ...simulator.in_torch.statevector import rotated_state
 from ...simulator.program import Program
+from ..engines.autograd import output_dtype
 
 # The amplitudes of the derivatives that are computed together.
 _AMPLITUDES_AT_ONCE = 1 << 22
@@ -14,9 +15,7 @@ _AMPLITUDES_AT_ONCE = 1 << 22
 
 def quantum_fisher_matrix(program: Program, inputs: Tensor, weight: Tensor) -> Tensor:
     """Return the matrix by the weights for each row of inputs, shape (…, weights, weights)."""
-    if inputs.is_complex():
-        raise TypeError(f"Expected real inputs, got {inputs.dtype}.")
-    dtype = inputs.dtype if inputs.is_floating_point() else weight.dtype
+    dtype = output_dtype(inputs, weight)
     rows = inputs.detach().reshape(inputs.shape[:-1].numel(), inputs.shape[-1])
     rows = rows.to(torch.promote_types(dtype, torch.float32))
     weight = weight.detach().to(rows)
@@ -25,7 +24,7 @@ def quantum_fisher_matrix(program: Program, inputs: Tensor, weight: Tensor) -> T
         return rows.new_zeros(shape, dtype=dtype)
     # Neither the final Clifford nor the global phase changes the matrix.
     loaded = [qubit for load in program.loads for qubit in load.qubits]
-    packed = pack_state(program.rotations, program.tape, loaded, CliffordFrame(0), 0.0)
+    packed = pack_state(program.rotations, program.tape, loaded, CliffordFrame(0), phase=0.0)
 
     def state_twice(weight: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         state = rotated_state(packed, program.loads, rows, weight)

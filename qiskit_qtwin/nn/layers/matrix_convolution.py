@@ -1,6 +1,4 @@
-"""A stand-in for a convolution, whose parameter is its filters as the rows of one matrix."""
-
-from typing import cast
+"""A substitute for a convolution in training, whose parameter is its filters as one matrix."""
 
 import numpy as np
 import torch
@@ -8,6 +6,7 @@ from torch import Tensor, nn
 
 from ...linalg.decomposition import angles_from_matrix
 from .convolution import OrthoConv
+from .stock_convolution import StockConv
 
 
 class MatrixConv(nn.Module):
@@ -17,10 +16,12 @@ class MatrixConv(nn.Module):
     some angles.
     """
 
-    def __init__(self, layer: nn.Module) -> None:
+    geometry: StockConv
+
+    def __init__(self, layer: OrthoConv | StockConv) -> None:
         super().__init__()
         self.orthogonal = isinstance(layer, OrthoConv)
-        filters = layer.filters() if isinstance(layer, OrthoConv) else cast(Tensor, layer.weight)
+        filters = layer.filters() if isinstance(layer, OrthoConv) else layer.weight
         self.matrix = nn.Parameter(filters.detach().flatten(1).clone())
         # No submodule: its parameters are not ours.
         self.__dict__["geometry"] = layer.geometry if self.orthogonal else layer
@@ -38,13 +39,13 @@ class MatrixConv(nn.Module):
         return self._rows(self.matrix.dtype).reshape(self._shape)
 
     @torch.no_grad()
-    def copy_to(self, layer: nn.Module) -> bool:
+    def copy_to(self, layer: OrthoConv | StockConv) -> bool:
         """Give ``layer`` these filters.
 
         Returns:
             Whether the first filter was negated, since no angles give a determinant of −1.
         """
-        weight = cast(Tensor, layer.weight)
+        weight = layer.weight
         if not self.orthogonal:
             weight.copy_(self.filters())
             return False

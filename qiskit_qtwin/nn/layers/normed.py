@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 from .circuit_layer import is_intercepted
 from .convolution import OrthoConv
 from .matrix_convolution import MatrixConv
-from .stock_convolution import convolve
+from .stock_convolution import StockConv, convolve
 
 
 class NormedConv(nn.Module):
@@ -22,8 +21,11 @@ class NormedConv(nn.Module):
 
     def __init__(self, convolution: nn.Module) -> None:
         super().__init__()
-        self.convolution = convolution
-        self.norm = nn.BatchNorm3d(cast(int, convolution.out_channels), momentum=1.0)
+        if not isinstance(convolution, OrthoConv | StockConv):
+            raise TypeError(f"Expected a convolution, got a {type(convolution).__name__}.")
+        self.convolution: OrthoConv | StockConv | MatrixConv = convolution
+        stock = convolution.geometry if isinstance(convolution, OrthoConv) else convolution
+        self.norm = nn.BatchNorm3d(stock.out_channels, momentum=1.0)
         self.measuring = False
 
     def forward(self, values: Tensor) -> Tensor:
@@ -32,8 +34,8 @@ class NormedConv(nn.Module):
         norm = self.norm
         if self.measuring:
             return norm.train()(layer(values))
-        scale = norm.weight * (cast(Tensor, norm.running_var) + norm.eps).rsqrt()
-        shift = norm.bias - cast(Tensor, norm.running_mean) * scale
+        scale = norm.weight * (norm.get_buffer("running_var") + norm.eps).rsqrt()
+        shift = norm.bias - norm.get_buffer("running_mean") * scale
         scale = scale.view(-1, 1, 1, 1)
         if is_intercepted(layer):
             return layer(values) * scale + shift.view_as(scale)
@@ -42,8 +44,8 @@ class NormedConv(nn.Module):
             filters = layer.filters()
         else:
             stock = layer
-            filters = cast(Tensor, layer.weight)
-        filters = filters * (scale if cast(nn.Conv3d, stock).transposed else scale[:, None])
+            filters = layer.weight
+        filters = filters * (scale if stock.transposed else scale[:, None])
         # With the channels last throughout, no layer has to rearrange its input or its gradient.
         return convolve(stock, values, filters.to(memory_format=torch.channels_last_3d), shift)
 
@@ -69,7 +71,10 @@ def as_matrices(network: nn.Module) -> Iterator[None]:
     weights, or as the angles of the circuit that has that matrix.
     """
     layers = [layer for layer in network.modules() if isinstance(layer, NormedConv)]
-    originals = [layer.convolution for layer in layers]
+    originals = []
+    for layer in layers:
+        assert not isinstance(layer.convolution, MatrixConv), "These blocks do not nest."
+        originals.append(layer.convolution)
     substitutes = [MatrixConv(original) for original in originals]
     try:
         for layer, substitute in zip(layers, substitutes, strict=True):
@@ -78,8 +83,8 @@ def as_matrices(network: nn.Module) -> Iterator[None]:
     finally:
         for layer, original in zip(layers, originals, strict=True):
             layer.convolution = original
-    for layer, substitute in zip(layers, substitutes, strict=True):
-        if substitute.copy_to(layer.convolution):
+    for layer, original, substitute in zip(layers, originals, substitutes, strict=True):
+        if substitute.copy_to(original):
             with torch.no_grad():  # The norm undoes the first filter's change of sign.
                 layer.norm.weight[0] *= -1
-                cast(Tensor, layer.norm.running_mean)[0] *= -1
+                layer.norm.get_buffer("running_mean")[0] *= -1

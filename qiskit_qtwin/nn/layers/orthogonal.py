@@ -1,8 +1,8 @@
-"""Dense layers whose matrix is that of an RBS circuit, and so exactly orthogonal."""
+"""Dense layers whose matrix is that of reconfigurable beam splitter (RBS) gates: orthogonal."""
 
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from .circuit_layer import CircuitLayer
 
 # A rotation of two amplitudes in the kernel costs about this many multiply-adds of a matmul.
 _ROTATION_COST = 4
+# Building the matrix and calling torch once more take the time of about this many multiply-adds.
 _MATMUL_OVERHEAD = 300_000
 
 
@@ -30,9 +31,11 @@ def _random_angles(layout: Layout) -> Tensor:
     lower = torch.from_numpy(layout.pairs[:, 0].astype(np.float64))
     if layout.name not in ("pyramid", "brick", "x") or not layout.num_gates:
         return torch.empty_like(lower).uniform_(-math.pi, math.pi)
-    beyond = layout.num_qubits - 1 - lower
-    passing = beyond if layout.name == "pyramid" else 2 * beyond.minimum(lower + 1) - 1
-    size = torch.distributions.Chi2(passing, validate_args=False).sample().sqrt()
+    qubits_above = layout.num_qubits - 1 - lower
+    degrees_of_freedom = (
+        qubits_above if layout.name == "pyramid" else 2 * qubits_above.minimum(lower + 1) - 1
+    )
+    size = torch.distributions.Chi2(degrees_of_freedom, validate_args=False).sample().sqrt()
     return torch.atan2(size * torch.randn_like(size).sign(), torch.randn_like(size))
 
 
@@ -42,15 +45,19 @@ class OrthogonalLayer(CircuitLayer):
     _neural_network: OrthogonalQNN
 
     def __init__(
-        self, layout: Layout, hamming_weight: int, bias_size: int | None, device: Any, dtype: Any
+        self,
+        layout: Layout,
+        hamming_weight: int,
+        bias_size: int | None,
+        device: torch.device | str | None,
+        dtype: torch.dtype | None,
     ) -> None:
         super().__init__(OrthogonalQNN(layout, hamming_weight, input_gradients=True))
         self.layout = layout
-        options = {"device": device, "dtype": dtype}
-        self.weight = torch.nn.Parameter(torch.empty(layout.num_gates, **options))
-        self.bias = (
-            None if bias_size is None else torch.nn.Parameter(torch.empty(bias_size, **options))
-        )
+        self.weight = torch.nn.Parameter(torch.empty(layout.num_gates, device=device, dtype=dtype))
+        self.bias = None
+        if bias_size is not None:
+            self.bias = torch.nn.Parameter(torch.empty(bias_size, device=device, dtype=dtype))
         if layout.reflect:
             self.register_buffer("reflected", torch.tensor(True, device=device))
         self.register_load_state_dict_pre_hook(_adopt_determinant)
@@ -64,7 +71,7 @@ class OrthogonalLayer(CircuitLayer):
                 self.bias.zero_()
 
     def matrix(self) -> Tensor:
-        """The circuit's matrix, shape (outputs, inputs), as a differentiable function of weight."""
+        """Return the circuit's matrix, shape (outputs, inputs), differentiable by ``weight``."""
         return self._matrix(self.weight.dtype)
 
     @uncompiled
@@ -72,7 +79,8 @@ class OrthogonalLayer(CircuitLayer):
         return self.engine.matrix(self._neural_network, self._exact_matrix(dtype), self.weight)
 
     def _exact_matrix(self, dtype: torch.dtype) -> Tensor:
-        weight, subspace = self._checked_weight(), self._neural_network.subspace
+        weight = self._checked_weight()
+        subspace = self._neural_network.subspace
         if subspace.out_features < subspace.in_features:
             # Fewer rows go through the inverse circuit.
             unit = torch.eye(subspace.out_features, dtype=dtype, device=weight.device)
@@ -88,10 +96,8 @@ class OrthogonalLayer(CircuitLayer):
         """The matrix applied to the last axis, gate by gate or, for many rows, built first."""
         subspace = self._neural_network.subspace
         self._check_inputs(inputs)
-        rows, narrow = (
-            inputs.numel() // subspace.in_features,
-            min(subspace.in_features, subspace.out_features),
-        )
+        rows = inputs.numel() // subspace.in_features
+        narrow = min(subspace.in_features, subspace.out_features)
         saved = (rows - narrow) * _ROTATION_COST * subspace.rotations
         by_matrix = (
             saved > rows * narrow * subspace.dimension + _MATMUL_OVERHEAD or not inputs.is_cpu
@@ -123,7 +129,10 @@ def _adopt_determinant(
 
 
 class OrthoLinear(OrthogonalLayer):
-    """y = Ox + b, where O has orthonormal rows or columns at every step of training.
+    """A dense layer y = Ox + b whose matrix O has orthonormal rows or columns, whatever it learns.
+
+    O is the matrix of a circuit of reconfigurable beam splitter (RBS) gates on
+    max(in_features, out_features) qubits, and the trainable ``weight`` holds their angles.
 
     Args:
         in_features: The length of the input's last axis.
@@ -136,10 +145,15 @@ class OrthoLinear(OrthogonalLayer):
         dtype: Their dtype.
 
     Attributes:
-        weight: The angles, in the order of the circuit's gates.
+        weight: The angles in radians, in the order of the circuit's gates.
 
     Raises:
         ValueError: If the layout is unknown, does not fit, or has too many gates.
+
+    Examples:
+        >>> layer = OrthoLinear(4, 4, bias=False)
+        >>> round(layer(torch.tensor([3.0, 0.0, 4.0, 0.0])).norm().item(), 3)  # Lengths are kept.
+        5.0
     """
 
     def __init__(
@@ -152,32 +166,68 @@ class OrthoLinear(OrthogonalLayer):
         dtype: torch.dtype | None = None,
     ) -> None:
         gates = Layout.of(layout, in_features, out_features)
-        super().__init__(gates, 1, out_features if bias else None, device, dtype)
-        self.in_features, self.out_features = in_features, out_features
+        super().__init__(
+            gates,
+            hamming_weight=1,
+            bias_size=out_features if bias else None,
+            device=device,
+            dtype=dtype,
+        )
+        self.in_features = in_features
+        self.out_features = out_features
 
     @classmethod
     def from_matrix(
-        cls, matrix: ArrayLike | Tensor, layout: str = "pyramid", **options: Any
+        cls,
+        matrix: ArrayLike | Tensor,
+        layout: str = "pyramid",
+        *,
+        bias: bool = True,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> Self:
-        """The layer that starts at an orthogonal ``matrix``, in its dtype.
+        """Return a layer that starts at a given orthogonal matrix.
 
-        See ``linalg.angles_from_matrix``. ``options`` are ``bias``, ``device`` and ``dtype``.
+        Args:
+            matrix: Shape (outputs, inputs), with orthonormal rows or columns.
+            layout: ``"pyramid"``, or for a square matrix ``"brick"``, which is half as deep.
+            bias: Whether to add a trainable bias, which starts at zero.
+            device: Where the parameters live.
+            dtype: Their dtype; by default that of the matrix.
+
+        Returns:
+            The layer. If the determinant is −1, its circuit starts with a Z gate.
+
+        Raises:
+            ValueError: If the matrix is not orthogonal, or the layout cannot reach it.
         """
         given = matrix if isinstance(matrix, Tensor) else torch.tensor(np.array(matrix))
         gates, angles = angles_from_matrix(given.numpy(force=True), layout)
-        if given.is_floating_point():
-            options.setdefault("dtype", given.dtype)
-        layer = cls(gates.in_features, gates.out_features, gates, **options)
+        if dtype is None and given.is_floating_point():
+            dtype = given.dtype
+        layer = cls(
+            gates.in_features, gates.out_features, gates, bias=bias, device=device, dtype=dtype
+        )
         with torch.no_grad():
             layer.weight.copy_(torch.from_numpy(angles))
         return layer
 
     def forward(self, input_data: Tensor) -> Tensor:  # type: ignore[override]
-        """Map (…, in_features) to (…, out_features)."""
+        """Return Ox + b for each vector x.
+
+        Args:
+            input_data: Shape (…, in_features).
+
+        Returns:
+            Shape (…, out_features), with the dtype and device of the input.
+
+        Raises:
+            ValueError: If the last axis has the wrong length.
+        """
         return self._transform(input_data, self.bias)
 
     def extra_repr(self) -> str:
-        """The sizes, for ``print(model)``."""
+        """Return the sizes, for ``print(model)``."""
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"layout={self.layout.name!r}, bias={self.bias is not None}"
@@ -185,13 +235,26 @@ class OrthoLinear(OrthogonalLayer):
 
 
 class HammingLinear(OrthogonalLayer):
-    """An RBS circuit on the C(n, k) amplitudes of Hamming weight k, as an orthogonal layer.
+    """An orthogonal layer on the C(n, k) amplitudes of the states with k ones among n qubits.
 
-    The features are in the order of ``linalg.subspace_basis``. The other arguments are those of
-    ``OrthoLinear``.
+    Its circuit is that of ``OrthoLinear(n, n)``, so few angles act on many features. Under
+    ``run_on``, a weight above 1 gives only the outputs' magnitudes, since counts hold no signs.
+
+    Args:
+        num_qubits: The number n of qubits.
+        hamming_weight: The number k of ones in each basis state.
+        layout: Where the gates sit; see ``OrthoLinear``.
+        bias: Whether to add a trainable bias.
+        device: Where the parameters live.
+        dtype: Their dtype.
 
     Raises:
         ValueError: If the weight is impossible, or the subspace has over 2²⁴ amplitudes.
+
+    Examples:
+        >>> layer = HammingLinear(8, 4)
+        >>> layer.in_features, len(layer.weight)
+        (70, 28)
     """
 
     def __init__(
@@ -210,11 +273,21 @@ class HammingLinear(OrthogonalLayer):
         self.hamming_weight = hamming_weight
 
     def forward(self, input_data: Tensor) -> Tensor:  # type: ignore[override]
-        """Map (…, C(n, k)) to the same shape."""
+        """Return the amplitudes after the circuit, plus any bias.
+
+        Args:
+            input_data: Shape (…, C(n, k)), in the order of ``linalg.subspace_basis``.
+
+        Returns:
+            The same shape, dtype and device.
+
+        Raises:
+            ValueError: If the last axis has the wrong length.
+        """
         return self._transform(input_data, self.bias)
 
     def extra_repr(self) -> str:
-        """The sizes, for ``print(model)``."""
+        """Return the sizes, for ``print(model)``."""
         return (
             f"num_qubits={self.layout.num_qubits}, hamming_weight={self.hamming_weight}, "
             f"layout={self.layout.name!r}, bias={self.bias is not None}"

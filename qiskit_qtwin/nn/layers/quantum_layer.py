@@ -1,8 +1,8 @@
 """Any Qiskit circuit as a fast torch layer."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Sequence
+from typing import Self
 
 import torch
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from ...qnn.errors import NetworkError
 from ...qnn.statevector_qnn import StatevectorQNN
 from ...qnn.statevector_sampler_qnn import Interpret, StatevectorSamplerQNN
 from ...simulator.compilation.observables import Observables
-from ..engines.autograd import uncompiled
+from ..engines.autograd import Context, uncompiled
 from ..engines.evaluators import CircuitEvaluator
 from ..engines.noisy import Device, Mitigation, NoisyEngine
 from .circuit_layer import CircuitLayer
@@ -24,7 +24,7 @@ from .encodings import with_loading_angles
 from .fisher import quantum_fisher_matrix
 
 # Each readout's network, and the options that only it takes.
-_READOUTS: dict[str, tuple[Any, set[str]]] = {
+_READOUTS: dict[str, tuple[Callable[..., CompiledNetwork], set[str]]] = {
     "expectations": (StatevectorQNN, {"observables", "apply_layout"}),
     "probabilities": (StatevectorSamplerQNN, {"qubits", "interpret", "output_shape"}),
     "state": (StateNetwork, set()),
@@ -32,9 +32,8 @@ _READOUTS: dict[str, tuple[Any, set[str]]] = {
 
 
 class QuantumLayer(CircuitLayer):
-    """Maps inputs of shape (…, len(input_params)) to a circuit's outputs (…, outputs).
+    """A torch layer that runs any Qiskit circuit exactly, with gradients by inputs and weights.
 
-    The output has the dtype and device of the input; a state has the matching complex dtype.
     First-order work on the CPU runs on compiled kernels, on ``torch.get_num_threads()`` threads.
     Other devices, higher derivatives, ``torch.func`` and tracing use plain torch.
 
@@ -61,6 +60,16 @@ class QuantumLayer(CircuitLayer):
     Raises:
         ValueError: If the network refuses the circuit, an option belongs to another readout, or
             the weights have the wrong length.
+
+    Examples:
+        >>> x, w = Parameter("x"), Parameter("w")
+        >>> circuit = QuantumCircuit(1)
+        >>> _ = circuit.ry(x + w, 0)
+        >>> layer = QuantumLayer(circuit, [x], [w], "Z", initial_weights=[0.0])
+        >>> output = layer(torch.tensor([math.pi / 6]))  # ⟨Z⟩ = cos(x + w).
+        >>> output.backward()
+        >>> output.detach(), layer.weight.grad
+        (tensor([0.8660]), tensor([-0.5000]))
     """
 
     _neural_network: CompiledNetwork
@@ -118,7 +127,12 @@ class QuantumLayer(CircuitLayer):
         qnn: EstimatorQNN | SamplerQNN | TorchConnector,
         initial_weights: ArrayLike | Tensor | None = None,
         sparse: bool | None = None,
-        **options: Any,
+        *,
+        noise: Device | None = None,
+        shots: int | None = None,
+        mitigate: Mitigation = False,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> Self:
         """Return the exact layer for a stock network; call it in place of ``TorchConnector``.
 
@@ -128,8 +142,15 @@ class QuantumLayer(CircuitLayer):
             qnn: An ``EstimatorQNN`` or ``SamplerQNN``, or its ``TorchConnector`` with its weights.
             initial_weights: The first weights.
             sparse: Whether the outputs are sparse tensors; by default, if ``qnn``'s are.
-            **options: The constructor's other keywords, such as ``noise``. As ``TorchConnector``
-                does, the layer computes in double precision; with a ``dtype``, in its inputs'.
+            noise: A backend whose errors the outputs suffer; see ``set_noise``.
+            shots: With ``noise``, the shots for each row.
+            mitigate: With ``noise``, ``"readout"`` undoes the readout errors.
+            device: Where ``weight`` lives.
+            dtype: The dtype of ``weight``. Without it the layer computes in double precision, as
+                ``TorchConnector`` does; with it, in that of its inputs.
+
+        Returns:
+            A layer with the network's circuit, parameters and outputs.
 
         Raises:
             TypeError: If ``qnn`` is of another kind.
@@ -149,9 +170,17 @@ class QuantumLayer(CircuitLayer):
         else:
             exact = StatevectorQNN.from_qnn(network)
         exact.input_gradients = True
-        layer = cls(exact, initial_weights=initial_weights, **options)
+        layer = cls(
+            exact,
+            initial_weights=initial_weights,
+            noise=noise,
+            shots=shots,
+            mitigate=mitigate,
+            device=device,
+            dtype=dtype,
+        )
         layer._sparse = bool(qnn.sparse) if sparse is None else sparse
-        layer._in_double = "dtype" not in options
+        layer._in_double = dtype is None
         return layer
 
     def set_noise(
@@ -184,9 +213,10 @@ class QuantumLayer(CircuitLayer):
             del self.engine
 
     def quantum_fisher_matrix(self, input_data: Tensor | None = None) -> Tensor:
-        """Return F = 4·Re(⟨∂ᵢψ|∂ⱼψ⟩ − ⟨∂ᵢψ|ψ⟩⟨ψ|∂ⱼψ⟩) of the ideal state, by the weights.
+        """Return the quantum Fisher matrix of the ideal state, by the weights.
 
-        That is four times the Fubini–Study metric. It ignores the readout and any noise.
+        It is F = 4·Re(⟨∂ᵢψ|∂ⱼψ⟩ − ⟨∂ᵢψ|ψ⟩⟨ψ|∂ⱼψ⟩), four times the Fubini–Study metric. It ignores
+        the readout and any noise.
 
         Args:
             input_data: Shape (…, inputs). A circuit without inputs needs none.
@@ -201,12 +231,25 @@ class QuantumLayer(CircuitLayer):
         return quantum_fisher_matrix(program, input_data, self._checked_weight())
 
     def reset_parameters(self) -> None:
-        """Draw the weights anew, as ``TorchConnector`` does."""
+        """Draw the weights anew, uniformly from −1 to 1, as ``TorchConnector`` does."""
         torch.nn.init.uniform_(self.weight, -1, 1)
 
     @uncompiled
     def forward(self, input_data: Tensor | None = None) -> Tensor:
-        """Return the circuit's outputs. A circuit without inputs may be called with none."""
+        """Run the circuit on each row of inputs.
+
+        Args:
+            input_data: Shape (…, len(input_params)). A circuit without inputs needs none.
+
+        Returns:
+            Shape (…, outputs), or (…, ``output_shape``), with the dtype and device of the input.
+            A state has the matching complex dtype.
+
+        Raises:
+            ValueError: If the last axis has the wrong length, or the outputs depend on too many
+                qubits to simulate.
+            TypeError: If the input is complex.
+        """
         if input_data is None:
             input_data = self.weight.new_empty(0)
         self._check_inputs(input_data)
@@ -245,11 +288,11 @@ class _SparseGradient(torch.autograd.Function):
     """Gives the weights of a sparse layer a sparse gradient, as ``TorchConnector`` does."""
 
     @staticmethod
-    def forward(ctx: Any, weight: Tensor) -> Tensor:
+    def forward(ctx: Context, weight: Tensor) -> Tensor:
         return weight.view_as(weight)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+    def backward(ctx: Context, gradient: Tensor) -> Tensor:
         return gradient.to_sparse()
 
 

@@ -1,30 +1,46 @@
 """The interface that every treatment of a model's uncertainty shares."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, get_args
 
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
 from torch import Tensor, nn
 
 from ..engines.base import whole_call
+from ..layers.stock_convolution import StockConv
 from ..training import Progress, minibatches, seeded, train
 
-LAYER_TYPES = (TorchConnector, nn.Linear, nn.modules.conv._ConvNd)
+LAYER_TYPES = (TorchConnector, nn.Linear, *get_args(StockConv))
+"""The layers whose weights a posterior covers."""
 
 BatchLoss = Callable[[nn.Module], Tensor]
 """Runs a minibatch through the given model, and returns its mean negative log-likelihood."""
 
 
 def flatten(tensors: Sequence[Tensor]) -> Tensor:
-    """The tensors, one after another, as a new vector."""
+    """Return the tensors, one after another, as a new vector."""
     return torch.cat([value if value.ndim == 1 else value.reshape(-1) for value in tensors])
 
 
 def gaussian_nll(noise: float) -> Callable[[Tensor, Tensor], Tensor]:
-    """Gaussian noise of that standard deviation: summed over outputs, averaged over the batch."""
+    """Return the negative log-likelihood (NLL) of targets under Gaussian noise, for ``fit``.
+
+    It is Σ (output − target)² / (2·noise²) over an example's outputs, without the constant.
+
+    Args:
+        noise: The noise's standard deviation, in the units of the targets.
+
+    Returns:
+        A function from outputs and targets, both of shape (examples, …), to the mean NLL of an
+        example. It raises ``ValueError`` if their shapes differ.
+
+    Examples:
+        >>> gaussian_nll(noise=0.5)(torch.zeros(10, 1), torch.ones(10, 1))
+        tensor(2.)
+    """
 
     def nll(outputs: Tensor, targets: Tensor) -> Tensor:
         if outputs.shape != targets.shape:
@@ -41,36 +57,46 @@ def gaussian_nll(noise: float) -> Callable[[Tensor, Tensor], Tensor]:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A model's outputs under several draws of its weights, stacked on the first axis."""
+    """A model's outputs under several draws of its weights.
+
+    Attributes:
+        samples: Shape (draws, …), where … is the shape of one output of the model.
+    """
 
     samples: Tensor
 
     @property
     def mean(self) -> Tensor:
-        """The posterior mean."""
+        """The mean over the draws, in the shape of one output."""
         return self.samples.mean(0)
 
     @property
     def std(self) -> Tensor:
-        """The spread that the uncertain weights cause. It holds no observation noise."""
+        """The standard deviation over the draws. It holds no observation noise."""
         return self.samples.std(0, correction=0)
 
 
 class Posterior(nn.Module):
-    """A distribution over the weights of ``model``. This base class is the point estimate.
+    """A distribution over a model's weights, as ``bayesian`` makes it.
 
     Calling it runs the model under one draw. The prior is N(0, prior_std²) on the ``weight`` and
-    ``bias`` of every circuit, linear and convolution layer that requires a gradient.
+    ``bias`` of every circuit, linear and convolution layer that requires a gradient. This base
+    class is the point estimate: its only draw is the model itself.
+
+    Args:
+        model: Any module. It is not copied: training the posterior trains it.
+        prior_std: The standard deviation of the prior.
 
     Raises:
-        ValueError: If the model has no such layer.
+        ValueError: If the model has no such layer, or ``prior_std`` is not positive.
     """
 
     def __init__(self, model: nn.Module, *, prior_std: float = 1.0) -> None:
         super().__init__()
         if not prior_std > 0:
             raise ValueError(f"Expected a positive prior_std, got {prior_std}.")
-        self.model, self.prior_std = model, prior_std
+        self.model = model
+        self.prior_std = prior_std
         # One entry for each tensor, with every place that holds it: weights may be tied.
         places: dict[int, list[tuple[nn.Module, str]]] = {}
         for layer in model.modules():
@@ -84,12 +110,12 @@ class Posterior(nn.Module):
         self._shapes = [value.shape for value in self.uncertain_parameters()]
         self._sizes = [shape.numel() for shape in self._shapes]
 
-    def uncertain_parameters(self) -> list[Any]:
-        """The model's tensors that the posterior covers."""
-        return [layer._parameters[name] for (layer, name), *_ in self._places]
+    def uncertain_parameters(self) -> list[Tensor]:
+        """Return the model's tensors that the posterior covers; tied ones are listed once."""
+        return [getattr(layer, name) for (layer, name), *_ in self._places]
 
     def flat_parameters(self) -> Tensor:
-        """Those tensors as one vector."""
+        """Return the ``uncertain_parameters`` as one vector, shape (weights,)."""
         return flatten(self.uncertain_parameters())
 
     def _unflatten(self, vector: Tensor) -> list[Tensor]:
@@ -98,9 +124,10 @@ class Posterior(nn.Module):
 
     @contextmanager
     def _holding(self, values: Sequence[Tensor]) -> Iterator[nn.Module]:
-        """The model with other tensors in place of the uncertain ones.
+        """Yield the model with other tensors in place of the uncertain ones.
 
-        ``torch.func.functional_call`` does this too, in the time of a small model's whole step.
+        ``torch.func.functional_call``, the public way, does this for only one call, and takes as
+        long as a small model's whole step.
         """
         own = self.uncertain_parameters()
         try:
@@ -109,15 +136,19 @@ class Posterior(nn.Module):
         finally:
             self._place(own)
 
-    def _place(self, values: Sequence[Any]) -> None:
+    def _place(self, values: Sequence[Tensor]) -> None:
         for places, value in zip(self._places, values, strict=True):
             for layer, name in places:
-                layer._parameters[name] = value
+                layer._parameters[name] = value  # type: ignore[assignment]
 
-    def drawn(self, index: int | None = None) -> Any:
-        """A context in which the model it gives keeps one draw of the weights.
+    def drawn(self, index: int | None = None) -> AbstractContextManager[nn.Module]:
+        """Hold one draw of the weights for a block: ``with posterior.drawn() as model``.
 
-        Where the draws are a fixed set, ``index`` picks one; by default it is random.
+        Args:
+            index: Where the draws are a fixed set, which one to take; by default a random one.
+
+        Returns:
+            A context that gives the model with those weights.
         """
         return nullcontext(self.model)
 
@@ -125,23 +156,49 @@ class Posterior(nn.Module):
         """Return the models whose mean output stands for the posterior's, with nothing drawn."""
         return [self.model]
 
-    def forward(self, *inputs: Any, **options: Any) -> Any:
-        """The model's output under one draw."""
+    def forward(self, *inputs: object, **options: object) -> Tensor:
+        """Run the model under one random draw of its weights.
+
+        Args:
+            *inputs: The model's arguments.
+            **options: Its keyword arguments.
+
+        Returns:
+            The model's output.
+        """
         with self.drawn() as model:
             return model(*inputs, **options)
 
     def count_draws(self, wanted: int) -> int:
-        """How many distinct draws there are, up to ``wanted``."""
+        """Count the distinct draws that the posterior can give.
+
+        Args:
+            wanted: The most that are of use.
+
+        Returns:
+            ``wanted``, or fewer if the draws are a fixed set.
+        """
         return 1
 
     def penalty(self) -> Tensor:
-        """What the prior adds to the whole data's loss: a KL divergence, or −log prior."""
+        """Return what the prior adds to the whole data's loss, as a scalar.
+
+        That is −log prior for a point estimate or samples, and the Kullback–Leibler (KL)
+        divergence from the prior for a Gaussian posterior.
+        """
         return self.flat_parameters().square().sum() / (2 * self.prior_std**2)
 
     def loss(self, batch_loss: BatchLoss, num_data: int) -> Tensor:
-        """The objective for each example; for a Gaussian posterior, −ELBO / ``num_data``.
+        """Return the objective to minimise, for a training loop of your own.
 
-        ``num_data`` is the size of the whole training set, whatever the size of the minibatch.
+        Args:
+            batch_loss: Runs a minibatch through the model that it is given, and returns the mean
+                negative log-likelihood of an example.
+            num_data: The size of the whole training set, whatever that of the minibatch.
+
+        Returns:
+            The scalar ``batch_loss`` + ``penalty`` / ``num_data``. For a Gaussian posterior that
+            is minus the evidence lower bound (ELBO), for each example.
         """
         with self.drawn() as model:
             misfit = batch_loss(model)
@@ -157,7 +214,22 @@ class Posterior(nn.Module):
         lr: float = 1e-2,
         progress: Progress | None = None,
     ) -> Self:
-        """Train on the minibatches that ``batch_loss`` draws."""
+        """Train the posterior with Adam, on minibatches that you draw.
+
+        Args:
+            batch_loss: Runs the next minibatch through the model that it is given, and returns
+                the mean negative log-likelihood of an example.
+            num_data: The size of the whole training set.
+            steps: How many minibatches to train on.
+            lr: The highest learning rate.
+            progress: Called now and then with the steps done and the steps planned.
+
+        Returns:
+            The posterior itself, in evaluation mode.
+
+        Raises:
+            FloatingPointError: If the loss stops being finite.
+        """
         optimizer = torch.optim.Adam(self.parameters(), lr, fused=True)
         train(self, optimizer, lambda: self.loss(batch_loss, num_data), steps, progress=progress)
         return self
@@ -171,18 +243,25 @@ class Posterior(nn.Module):
         *,
         batch_size: int = 64,
         seed: int | None = None,
-        **options: Any,
+        steps: int = 1000,
+        lr: float = 1e-2,
+        progress: Progress | None = None,
     ) -> Self:
-        """Train on examples in rows. ``options`` are ``steps``, ``lr`` and ``progress``.
+        """Train the posterior on a data set.
 
         Args:
-            inputs: The model's inputs.
-            targets: What it should give.
+            inputs: The model's inputs, shape (examples, …).
+            targets: What it should give, shape (examples, …).
             nll: The batch's mean negative log-likelihood of an example, from outputs and targets:
                 ``gaussian_nll(noise)``, say, or ``torch.nn.functional.cross_entropy``.
             batch_size: Examples in each step.
             seed: Seeds the batches and the draws.
-            **options: As in ``optimise``.
+            steps: How many minibatches to train on.
+            lr: The highest learning rate.
+            progress: Called now and then with the steps done and the steps planned.
+
+        Returns:
+            The posterior itself, in evaluation mode.
 
         Raises:
             ValueError: If there are no examples, or not a target for each.
@@ -196,14 +275,27 @@ class Posterior(nn.Module):
             return nll(model(inputs[rows]), targets[rows])
 
         with seeded(seed):
-            return self.optimise(batch_loss, len(inputs), **options)
+            return self.optimise(batch_loss, len(inputs), steps=steps, lr=lr, progress=progress)
 
     @whole_call
-    def predict(self, *inputs: Any, samples: int = 32, seed: int | None = None) -> Prediction:
-        """The outputs, in evaluation mode, under up to ``samples`` draws."""
+    def predict(self, *inputs: object, samples: int = 32, seed: int | None = None) -> Prediction:
+        """Run the model under several draws of its weights, in evaluation mode.
+
+        Args:
+            *inputs: The model's arguments.
+            samples: The most draws; a posterior that is a fixed set may have fewer.
+            seed: Seeds the draws.
+
+        Returns:
+            The outputs, with their ``mean`` and ``std``. They carry no gradients.
+
+        Raises:
+            ValueError: If ``samples`` is below 1.
+        """
         if samples < 1:
             raise ValueError(f"Expected at least one sample, got {samples}.")
-        modes, outputs = {module: module.training for module in self.modules()}, []
+        modes = {module: module.training for module in self.modules()}
+        outputs = []
         self.eval()
         try:
             with seeded(seed), torch.no_grad():

@@ -3,8 +3,8 @@
 import copy
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,15 @@ from torch import Tensor, nn
 from ..engines.base import whole_call
 from ..training import Progress
 from .base import LAYER_TYPES, BatchLoss, Posterior, flatten
+
+# Draws step through the chain by about this share of it, the golden section, which spreads any
+# number of them evenly.
+_DRAW_STRIDE = 0.618
+# The gradient vanishes at the mode, so its mean square for each example starts this high, and the
+# chain's first steps are short.
+_INITIAL_GRADIENT_POWER = 1e4
+# That mean forgets in this many steps during the first half of the burn-in, and then no longer.
+_SHORT_MEMORY = 10
 
 
 def _pick(index: int | None, count: int) -> int:
@@ -49,19 +58,21 @@ class Langevin(Posterior):
         self.step_size = step_size
         self.register_buffer("samples", self.flat_parameters().detach().repeat(size, 1))
 
-    def drawn(self, index: int | None = None) -> Any:
-        """A context in which the model holds one of the kept samples."""
+    def drawn(self, index: int | None = None) -> AbstractContextManager[nn.Module]:
+        """Return a context in which the model holds one of the kept samples."""
         # Steps of a number prime to the size, so that a few draws span the whole chain.
         size = len(self.samples)
-        stride = next(s for s in range(round(0.618 * size), 2 * size + 1) if math.gcd(s, size) == 1)
+        stride = next(
+            s for s in range(round(_DRAW_STRIDE * size), 2 * size + 1) if math.gcd(s, size) == 1
+        )
         return self._holding(self._unflatten(self.samples[_pick(index, size) * stride % size]))
 
     def count_draws(self, wanted: int) -> int:
-        """No more than were kept."""
+        """Return ``wanted``, or the number of kept samples if that is less."""
         return min(wanted, len(self.samples))
 
     def loss(self, batch_loss: BatchLoss, num_data: int) -> Tensor:
-        """The negative log posterior for each example, at the model's own weights."""
+        """Return the negative log posterior for each example, at the model's own weights."""
         return batch_loss(self.model) + self.penalty() / num_data
 
     @whole_call
@@ -76,21 +87,22 @@ class Langevin(Posterior):
     ) -> Self:
         """Find the point estimate in ``steps``, then run the chain for as many again."""
         super().optimise(batch_loss, num_data, steps=steps, lr=lr, progress=_part(progress, 0, 2))
-        size, weights = len(self.samples), self.uncertain_parameters()
+        size = len(self.samples)
+        weights = self.uncertain_parameters()
         thinning = math.ceil(2 * steps / (3 * size))
-        burn_in, report = math.ceil(thinning * size / 2), _part(progress, 1, 2)
-        # The gradient vanishes at the mode, so its scale starts high: the first steps are short.
-        power = torch.full_like(self.samples[0], 1e4 * num_data)
+        burn_in = math.ceil(thinning * size / 2)
+        report = _part(progress, 1, 2)
+        power = torch.full_like(self.samples[0], _INITIAL_GRADIENT_POWER * num_data)
         for step in range(-burn_in, thinning * size):
-            slopes = torch.autograd.grad(
+            gradients = torch.autograd.grad(
                 num_data * self.loss(batch_loss, num_data), weights, materialize_grads=True
             )
-            slope = flatten(slopes)
+            gradient = flatten(gradients)
             if step < 0:
-                memory = 10 if 2 * step < -burn_in else 10 + step + burn_in / 2
-                power.lerp_(slope.square(), 1 / memory).clamp_(min=self.prior_std**-2)
+                memory = _SHORT_MEMORY + max(step + burn_in / 2, 0)
+                power.lerp_(gradient.square(), 1 / memory).clamp_(min=self.prior_std**-2)
             rate = self.step_size / power
-            move = (2 * rate).sqrt() * torch.randn_like(slope) - rate * slope
+            move = (2 * rate).sqrt() * torch.randn_like(gradient) - rate * gradient
             with torch.no_grad():
                 for weight, part in zip(weights, self._unflatten(move), strict=True):
                     weight += part
@@ -104,7 +116,13 @@ class Langevin(Posterior):
 
 
 class Ensemble(Posterior):
-    """``size`` point estimates from different first weights; ``model`` is the first."""
+    """Several point estimates, each trained from its own first weights.
+
+    Args:
+        model: The first member. The others are copies of it with new first weights.
+        prior_std: The standard deviation of the prior.
+        size: The number of members.
+    """
 
     def __init__(self, model: nn.Module, *, prior_std: float = 1.0, size: int = 5) -> None:
         super().__init__(model, prior_std=prior_std)
@@ -116,41 +134,48 @@ class Ensemble(Posterior):
             for layer in dict.fromkeys(places[0][0] for places in member._places):
                 _redraw(layer)
 
-    def _member(self, index: int) -> Any:
-        return self.others[index - 1] if index else Posterior(self.model, prior_std=self.prior_std)
+    def _members(self) -> list[Posterior]:
+        others = (member for member in self.others if isinstance(member, Posterior))
+        return [Posterior(self.model, prior_std=self.prior_std), *others]
 
-    def drawn(self, index: int | None = None) -> Any:
-        """A context that gives one member."""
-        return self._member(_pick(index, len(self.others) + 1)).drawn()
+    def drawn(self, index: int | None = None) -> AbstractContextManager[nn.Module]:
+        """Return a context that gives one member."""
+        return nullcontext(self.central_models()[_pick(index, len(self.others) + 1)])
 
     def central_models(self) -> list[nn.Module]:
         """Return every member, since none is more central than another."""
-        return [self._member(index).model for index in range(len(self.others) + 1)]
+        return [self.model, *(member.get_submodule("model") for member in self.others)]
 
     def count_draws(self, wanted: int) -> int:
-        """No more than there are members."""
+        """Return ``wanted``, or the number of members if that is less."""
         return min(wanted, len(self.others) + 1)
 
     def loss(self, batch_loss: BatchLoss, num_data: int) -> Tensor:
-        """The mean of the members' own objectives."""
-        members = map(self._member, range(len(self.others) + 1))
-        return torch.stack([member.loss(batch_loss, num_data) for member in members]).mean()
+        """Return the mean of the members' own objectives."""
+        losses = [member.loss(batch_loss, num_data) for member in self._members()]
+        return torch.stack(losses).mean()
 
 
-def _redraw(layer: Any) -> None:
+def _redraw(layer: nn.Module) -> None:
+    """Give a layer new first weights, but for those that are frozen."""
     frozen = [(p, p.clone()) for p in layer.parameters(recurse=False) if not p.requires_grad]
-    if hasattr(layer, "reset_parameters"):
-        layer.reset_parameters()
+    if reset := getattr(layer, "reset_parameters", None):
+        reset()
     else:
-        nn.init.uniform_(layer.weight, -1, 1)  # A stock TorchConnector.
+        nn.init.uniform_(layer.get_parameter("weight"), -1, 1)  # A stock TorchConnector.
     for parameter, value in frozen:
         parameter.copy_(value)
 
 
 class Dropout(Posterior):
-    """MC dropout: in training and in prediction, each hidden value is zeroed at the given ``rate``.
+    """Monte Carlo dropout: hidden values are zeroed at random, in training and in prediction.
 
     It acts on the input of every layer but the first; if there is only one, on its input.
+
+    Args:
+        model: Any module.
+        prior_std: The standard deviation of the prior.
+        rate: The probability that a value is zeroed.
     """
 
     def __init__(self, model: nn.Module, *, prior_std: float = 1.0, rate: float = 0.1) -> None:
@@ -161,9 +186,9 @@ class Dropout(Posterior):
 
     @contextmanager
     def drawn(self, index: int | None = None) -> Iterator[nn.Module]:
-        """A context in which the model drops values."""
+        """Return a context in which the model drops values."""
 
-        def drop(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        def drop(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
             return inputs and (nn.functional.dropout(inputs[0], self.rate), *inputs[1:])
 
         layers = [layer for layer in self.model.modules() if isinstance(layer, LAYER_TYPES)]
@@ -173,5 +198,5 @@ class Dropout(Posterior):
             yield self.model
 
     def count_draws(self, wanted: int) -> int:
-        """There is no end to them."""
+        """Return ``wanted``, since every draw is new."""
         return wanted

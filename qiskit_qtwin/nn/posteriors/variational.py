@@ -1,39 +1,55 @@
 """Gaussian posteriors, trained on the evidence lower bound. The model's weights are the mean."""
 
 import math
-from typing import Any
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
 
+from ..engines.autograd import Context
 from .base import BatchLoss, Posterior, flatten
+
+# The low-rank part starts at this share of σ: negligible, but not zero, where it has no gradient.
+_INITIAL_FACTOR = 0.01
+
+
+def _kl_divergence(mean: Tensor, std: Tensor, log_std: Tensor, prior_std: float) -> Tensor:
+    """Return the Kullback–Leibler (KL) divergence of independent Gaussians from the prior.
+
+    For a prior N(0, s²) it is Σ (μ² + σ²) / 2s² − log(σ/s) − ½. Callers have σ and its log at hand.
+    """
+    squares = mean.dot(mean) + std.dot(std)
+    constant = len(std) * (math.log(prior_std) - 0.5)
+    return torch.add(constant - log_std.sum(), squares, alpha=0.5 / prior_std**2)
 
 
 class _DrawWithPrior(torch.autograd.Function):
-    """A mean-field draw and the weighted KL term as one node, which halves a small model's step."""
+    """A mean-field draw and the KL divergence as one node, which halves a small model's step."""
 
     @staticmethod
-    def forward(ctx: Any, posterior: Any, share: float, log_std: Tensor, *means: Tensor) -> Any:
-        mean, std = flatten(means), log_std.exp()
-        offset = torch.randn_like(std).mul_(std)
-        precision = posterior.prior_std**-2
-        ctx.kept = posterior, share, precision, mean, std, offset
-        squares = mean.dot(mean).item() + std.dot(std).item()
-        kl = (precision * squares - len(std) * (1 + math.log(precision))) / 2 - log_std.sum().item()
-        return std.new_full((), share * kl), *posterior._unflatten(mean + offset)
+    def forward(
+        ctx: Context, posterior: "MeanField", log_std: Tensor, *means: Tensor
+    ) -> tuple[Tensor, ...]:
+        ctx.posterior = posterior
+        ctx.mean = mean = flatten(means)
+        ctx.std = std = log_std.exp()
+        ctx.offset = torch.randn_like(std).mul_(std)
+        divergence = _kl_divergence(mean, std, log_std, posterior.prior_std)
+        return divergence, *posterior._unflatten(mean + ctx.offset)
 
     @staticmethod
-    def backward(ctx: Any, by_kl: Tensor, *by_draws: Tensor) -> Any:
-        posterior, share, precision, mean, std, offset = ctx.kept
-        by_mean, weight = flatten(by_draws), share * by_kl.item()
-        by_log_std = torch.full_like(std, -weight).addcmul_(by_mean, offset)
-        by_log_std.addcmul_(std, std, value=weight * precision)
-        by_mean.add_(mean, alpha=weight * precision)
-        return None, None, by_log_std, *posterior._unflatten(by_mean)
+    def backward(ctx: Context, by_kl: Tensor, *by_draws: Tensor) -> tuple[Tensor | None, ...]:
+        kl_weight = by_kl.item()
+        prior_weight = kl_weight / ctx.posterior.prior_std**2
+        by_mean = flatten(by_draws)
+        by_log_std = torch.full_like(ctx.std, -kl_weight).addcmul_(by_mean, ctx.offset)
+        by_log_std.addcmul_(ctx.std, ctx.std, value=prior_weight)
+        by_mean.add_(ctx.mean, alpha=prior_weight)
+        return None, by_log_std, *ctx.posterior._unflatten(by_mean)
 
 
 class MeanField(Posterior):
-    """An independent Gaussian on each weight: the paper's posterior.
+    """An independent Gaussian on each weight.
 
     Args:
         model: Its weights are the means.
@@ -52,31 +68,33 @@ class MeanField(Posterior):
     def _offset(self) -> Tensor:
         return self.log_std.exp() * torch.randn_like(self.log_std)
 
-    def drawn(self, index: int | None = None) -> Any:
-        """A context in which the model holds fresh weights from the Gaussian."""
+    def drawn(self, index: int | None = None) -> AbstractContextManager[nn.Module]:
+        """Return a context in which the model holds fresh weights from the Gaussian."""
         return self._holding(self._unflatten(self.flat_parameters() + self._offset()))
 
     def count_draws(self, wanted: int) -> int:
-        """There is no end to them."""
+        """Return ``wanted``, since every draw is new."""
         return wanted
 
     def penalty(self) -> Tensor:
-        """KL(posterior ‖ prior); for the N(0, 1) prior, ½ Σ (σ² + μ² − log σ² − 1)."""
-        log_ratio = 2 * (self.log_std - math.log(self.prior_std))
-        return super().penalty() + (log_ratio.exp() - log_ratio - 1).sum() / 2
+        """Return the KL divergence of the posterior from the prior."""
+        log_std = self.log_std
+        return _kl_divergence(self.flat_parameters(), log_std.exp(), log_std, self.prior_std)
 
     def loss(self, batch_loss: BatchLoss, num_data: int) -> Tensor:
-        """−ELBO / ``num_data``, where that is the size of the whole training set."""
-        means = self.uncertain_parameters()
-        kl, *values = _DrawWithPrior.apply(self, 1 / num_data, self.log_std, *means)
+        """Return minus the evidence lower bound, for each of the ``num_data`` examples."""
+        divergence, *values = _DrawWithPrior.apply(self, self.log_std, *self.uncertain_parameters())
         with self._holding(values) as model:
-            return batch_loss(model) + kl
+            return torch.add(batch_loss(model), divergence, alpha=1 / num_data)
 
 
 class LowRank(MeanField):
     """A Gaussian of covariance diag(σ²) + FFᵀ, in which weights can make up for each other.
 
-    ``rank`` is the number of columns of F; the other arguments are those of ``MeanField``.
+    Args:
+        model: Its weights are the means.
+        rank: The number of columns of F.
+        **options: ``prior_std`` and ``initial_std``, as for ``MeanField``.
     """
 
     def __init__(self, model: nn.Module, *, rank: int = 4, **options: float) -> None:
@@ -84,14 +102,15 @@ class LowRank(MeanField):
         if rank < 1:
             raise ValueError(f"Expected a rank of at least 1, got {rank}.")
         # F = σ·factor, so that one learning rate suits both.
-        self.factor = nn.Parameter(0.01 * self.log_std.new_empty(len(self.log_std), rank).normal_())
+        directions = self.log_std.new_empty(len(self.log_std), rank).normal_()
+        self.factor = nn.Parameter(_INITIAL_FACTOR * directions)
 
     def _offset(self) -> Tensor:
         shared = self.factor @ torch.randn_like(self.factor[0])
         return self.log_std.exp() * (torch.randn_like(shared) + shared)
 
     def penalty(self) -> Tensor:
-        """KL(posterior ‖ prior), by the matrix determinant lemma."""
+        """Return the KL divergence from the prior, by the matrix determinant lemma."""
         gram = self.factor.T @ self.factor
         volume = torch.logdet(gram + torch.eye(len(gram)).to(gram))
         spread = (self.log_std.exp()[:, None] * self.factor / self.prior_std).square().sum()

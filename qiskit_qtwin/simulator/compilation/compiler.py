@@ -147,7 +147,7 @@ class _Lowering:
         """Multiply the state by exp(i·factor·angle)."""
         if isinstance(angle, ParameterExpression):
             node = self.angles.node(angle)
-            self.phase_rotations.append(Rotation(PauliString(), node, -2 * factor))
+            self.phase_rotations.append(Rotation(PauliString(), node, scale=-2 * factor))
         else:
             self.phase += factor * angle
 
@@ -156,7 +156,7 @@ class _Lowering:
             self.phase -= angle / 2
         else:
             pauli = self.frame.image(axes, qubits)
-            self.rotations.append(Rotation(pauli, self.angles.node(angle), 1.0))
+            self.rotations.append(Rotation(pauli, self.angles.node(angle), scale=1.0))
 
     def _absorb(self, axes: str, qubit: int, angle: float) -> bool:
         """Put exp(i·angle/2) times the rotation into the frame, if the frame can hold it."""

@@ -5,7 +5,7 @@ from qiskit.circuit.library import HamiltonianGate, PermutationGate, UnitaryGate
 from qiskit.synthesis import TwoQubitWeylDecomposition
 from qiskit.transpiler.passes import HighLevelSynthesis
 
-from .evolution import diagonalised_evolution
+from .evolution import as_circuit, diagonalised_evolution
 from .unitary_part import unsupported
 
 
@@ -21,9 +21,7 @@ def exact_definition(operation: Operation, within: str) -> QuantumCircuit:
     """
     if not isinstance(operation, Instruction) or isinstance(operation, PermutationGate):
         # Cliffords, annotated operations and permutations leave their gates to the transpiler.
-        alone = QuantumCircuit(operation.num_qubits)
-        alone.append(operation, alone.qubits)
-        return HighLevelSynthesis(qubits_initially_zero=False)(alone)
+        return HighLevelSynthesis(qubits_initially_zero=False)(as_circuit(operation))
     if isinstance(operation, HamiltonianGate) and operation.is_parameterized():
         hamiltonian, time = operation.params
         return diagonalised_evolution(hamiltonian, time)

@@ -50,7 +50,7 @@ def _replacement(operation: Operation) -> QuantumCircuit | None:
     if isinstance(operation, AnnotatedOperation):
         if (base := _replacement(operation.base_op)) is None:
             return None
-        return _alone(AnnotatedOperation(base.to_gate(), operation.modifiers))
+        return as_circuit(AnnotatedOperation(base.to_gate(), operation.modifiers))
     body = _body(operation)
     inside = None if body is None else with_exact_evolutions(body)
     return None if inside is body else inside
@@ -68,7 +68,8 @@ def _body(operation: Operation) -> QuantumCircuit | None:
     return operation.definition
 
 
-def _alone(operation: Operation) -> QuantumCircuit:
+def as_circuit(operation: Operation) -> QuantumCircuit:
+    """Return a circuit that holds only this operation."""
     circuit = QuantumCircuit(operation.num_qubits)
     circuit.append(operation, circuit.qubits)
     return circuit
@@ -89,7 +90,7 @@ def _exact_evolution(gate: PauliEvolutionGate) -> QuantumCircuit | None:
     if len(paulis.commutes_with_all(paulis)) == len(paulis):
         # One pass over commuting terms is exact, but a synthesis such as QDrift samples them.
         is_exact = isinstance(gate.synthesis, LieTrotter | SuzukiTrotter)
-        return None if is_exact else _alone(PauliEvolutionGate(hamiltonian, gate.time))
+        return None if is_exact else as_circuit(PauliEvolutionGate(hamiltonian, gate.time))
     qubits = np.flatnonzero((paulis.x | paulis.z).any(axis=0)).tolist()
     if len(qubits) > MAX_EXACT_QUBITS:
         warnings.warn(

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING
 
 from qiskit.circuit import Parameter, ParameterExpression
 
 from .._cpu.tape import Op, TapeBuilder
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 _FOLDS = {"Add": Op.ADD, "Mul": Op.MULTIPLY, "Pow": Op.POWER}
 _FUNCTIONS = {
@@ -24,7 +27,12 @@ _FUNCTIONS = {
 
 
 class AngleCompiler:
-    """Turns the angles of one circuit into nodes of ``tape``."""
+    """Turns the angles of one circuit into nodes of ``tape``.
+
+    Args:
+        inputs: The parameters that differ from row to row, in order.
+        weights: The parameters that all rows share, in order.
+    """
 
     def __init__(self, inputs: Sequence[Parameter], weights: Sequence[Parameter]) -> None:
         self.tape = TapeBuilder()
@@ -36,22 +44,26 @@ class AngleCompiler:
         }
 
     def node(self, angle: ParameterExpression | float) -> int:
-        """The node that computes ``angle``.
+        """Return the index of the node that computes ``angle``.
 
         Raises:
             ValueError: If the angle is complex or uses a function with no derivative here.
         """
         if isinstance(angle, Parameter):
-            return self.tape.node(*self._leaves[angle.name])
+            return self._leaf(angle.name)
         if isinstance(angle, ParameterExpression):
             return self._from_sympy(angle.sympify(), angle)
         return self.tape.constant(float(angle))
 
-    def _from_sympy(self, tree: Any, angle: ParameterExpression) -> int:
+    def _leaf(self, name: str) -> int:
+        op, column = self._leaves[name]
+        return self.tape.node(op, column)
+
+    def _from_sympy(self, tree: "Expr | float", angle: ParameterExpression) -> int:
         if isinstance(tree, int | float) or (tree.is_number and tree.is_real):
             return self.tape.constant(float(tree))
         if tree.is_Symbol:
-            return self.tape.node(*self._leaves[tree.name])
+            return self._leaf(tree.name)
         name = type(tree).__name__
         operands = [self._from_sympy(operand, angle) for operand in tree.args]
         if name in _FOLDS:

@@ -11,9 +11,23 @@ from qiskit.quantum_info import Operator, Pauli, PauliList, SparseObservable, Sp
 Observable: TypeAlias = SparsePauliOp | SparseObservable | Operator | Pauli | str | dict[str, float]
 Observables: TypeAlias = Observable | Sequence[Observable] | PauliList
 
+# Imaginary parts up to this share of the largest coefficient pass as rounding.
+_HERMITIAN_TOLERANCE = 1e-8
+
 
 def z_observables(num_qubits: int) -> list[SparsePauliOp]:
-    """Return the observable Z on each of ``num_qubits`` qubits in turn."""
+    """Return the observable Z on each qubit in turn, for a network with one output a qubit.
+
+    Args:
+        num_qubits: The width of the circuit.
+
+    Returns:
+        ``num_qubits`` observables, qubit 0 first.
+
+    Examples:
+        >>> [str(observable.paulis[0]) for observable in z_observables(2)]
+        ['IZ', 'ZI']
+    """
     return [
         SparsePauliOp.from_sparse_list([("Z", [qubit], 1)], num_qubits)
         for qubit in range(num_qubits)
@@ -85,6 +99,9 @@ def _hermitian(observable: SparsePauliOp, index: int) -> SparsePauliOp:
         raise ValueError(f"Observable {index} has unbound parameters in its coefficients.")
     if observable.size > 1:
         observable = observable.simplify(atol=0, rtol=0)
-    if np.abs(observable.coeffs.imag).max() > 1e-8 * np.abs(observable.coeffs).max():
+    if (
+        np.abs(observable.coeffs.imag).max()
+        > _HERMITIAN_TOLERANCE * np.abs(observable.coeffs).max()
+    ):
         raise ValueError(f"Observable {index} is not Hermitian: it has complex coefficients.")
     return observable

@@ -17,6 +17,7 @@ from qiskit.circuit.library import Initialize, StatePreparation
 
 RAW_FEATURES = "ParameterizedInitialize"
 """The name of the instruction in Qiskit Machine Learning's ``raw_feature_vector``."""
+_PREPARATIONS = (RAW_FEATURES, "set_statevector", "reset")
 
 
 class UnitaryPart(NamedTuple):
@@ -88,7 +89,8 @@ class _Splitter:
         self.gates._append(step)  # Qiskit's documented fast path for checked instructions.
 
     def _add_instruction(self, step: CircuitInstruction, within: str) -> None:
-        operation, name = step.operation, step.name
+        operation = step.operation
+        name = step.name
         if isinstance(operation, Gate):
             self._add_gate(step, within)
         elif name in ("barrier", "delay") or (step.is_directive() and name.startswith("save_")):
@@ -96,11 +98,7 @@ class _Splitter:
         elif name == "measure":
             self._measured.update(step.qubits)
             self.measurements[step.clbits[0]] = self.gates.find_bit(step.qubits[0]).index
-        elif isinstance(operation, Initialize) or name in (
-            RAW_FEATURES,
-            "set_statevector",
-            "reset",
-        ):
+        elif isinstance(operation, Initialize) or name in _PREPARATIONS:
             if not self._used.isdisjoint(step.qubits):
                 raise unsupported(name, within, "it must come before any gate on its qubits")
             if name != "reset":

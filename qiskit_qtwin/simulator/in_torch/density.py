@@ -1,4 +1,4 @@
-"""Noisy programs in plain torch; see ``torch_engine``."""
+"""Noisy programs in plain torch, as ``in_torch.statevector`` does for ideal ones."""
 
 import torch
 from torch import Tensor
@@ -40,5 +40,9 @@ def run_noisy_program(program: NoisyProgram, inputs: Tensor, weight: Tensor) -> 
         matrix = _transfer_matrix(block, values, inputs)
         state = torch.einsum(matrix, [..., 0, 1, high, low], state, [..., *axes], [..., *written])
     outcome = [labels[qubit] for qubit in reversed(program.measured)]
-    chances = torch.einsum(state, [..., *axes], [..., *outcome]).flatten(-len(outcome))
-    return chances if program.decoder is None else chances @ inputs.new_tensor(program.decoder)
+    probabilities = torch.einsum(state, [..., *axes], [..., *outcome]).flatten(-len(outcome))
+    return (
+        probabilities
+        if program.decoder is None
+        else probabilities @ inputs.new_tensor(program.decoder)
+    )

@@ -1,4 +1,4 @@
-"""RBS circuits in plain torch; see ``torch_engine``."""
+"""Orthogonal layers in plain torch, as ``in_torch.statevector`` does for other circuits."""
 
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -30,7 +30,8 @@ _rounds: WeakKeyDictionary[Subspace, Rounds] = WeakKeyDictionary()
 def rounds_of(subspace: Subspace) -> Rounds:
     """Return a subspace's gates, each in the earliest round that can take it."""
     if subspace not in _rounds:
-        kinds, coupled, _ = subspace.tables
+        kinds = subspace.kinds
+        coupled = subspace.coupled
         depths = np.zeros(subspace.dimension, np.intp)
         own_round = np.zeros((len(kinds), 1, 1), np.intp)
         for gate, kind in enumerate(kinds):
@@ -49,12 +50,12 @@ def run_rotations(subspace: Subspace, inputs: Tensor, angles: Tensor) -> Tensor:
     """Return what ``givens.Rotation`` does, for inputs (…, in_features) and angles like them."""
     partners, places = (torch.as_tensor(one, device=inputs.device) for one in rounds_of(subspace))
     signed = pad(torch.stack([-angles, angles], -1).flatten(), (1, 0))
-    turns = signed[places]
+    by_round = signed[places]
     signs = np.ones(subspace.dimension)
-    signs[subspace.tables[2]] = -1
+    signs[subspace.negated] = -1
     state = pad(inputs, (0, subspace.dimension - subspace.in_features))
     state = state * inputs.new_tensor(signs) * ones_for_rows(inputs, angles)
-    rounds = zip(partners.unbind(), turns.cos().unbind(), turns.sin().unbind(), strict=True)
+    rounds = zip(partners.unbind(), by_round.cos().unbind(), by_round.sin().unbind(), strict=True)
     for partner, cosine, sine in rounds:
         state = cosine * state + sine * state.index_select(-1, partner)
     return state[..., : subspace.out_features]

@@ -80,12 +80,12 @@ class Block:
 
 
 def fuse_channels(channels: Sequence[Channel], confusions: Mapping[int, np.ndarray]) -> list[Block]:
-    """Return the blocks that lead from ``|0…0⟩`` to the chances of the measured outcomes.
+    """Return the blocks that lead from ``|0…0⟩`` to the probabilities of the measured outcomes.
 
     Args:
         channels: The noisy gates, in order. Those that no measurement can feel are left out.
-        confusions: For each measured qubit, the chance of reading the row's bit when the column's
-            is true, shape (2, 2).
+        confusions: For each measured qubit, the probability of reading the row's bit when the
+            column's is true, shape (2, 2).
     """
     felt = set(confusions)
     kept = []

@@ -23,7 +23,7 @@ class NoisyProgram:
         tape: Computes the angles from the inputs and the weights.
         measured: The qubit that each bit of an outcome reads, the least significant first.
         decoder: What each outcome adds to each output, shape (outcomes, outputs). Without it the
-            outputs are the outcomes' chances.
+            outputs are the outcomes' probabilities.
     """
 
     blocks: list[Block]
@@ -34,7 +34,7 @@ class NoisyProgram:
     @cached_property
     def whole(self) -> TransferStage:
         """All the blocks."""
-        return TransferStage(self.blocks, self.tape, {}, self.measured)
+        return TransferStage(self.blocks, self.tape, start={}, end=self.measured)
 
     @cached_property
     def halves(self) -> tuple[TransferStage, TransferStage]:
@@ -51,9 +51,9 @@ class NoisyProgram:
                 late.append(block.transposed())
         qubits = sorted({qubit for block in self.blocks for qubit in block.qubits})
         outcomes = dict.fromkeys(self.measured, 2)
-        return TransferStage(early[::-1], self.tape, {}, qubits), TransferStage(
-            late, self.tape, outcomes, qubits
-        )
+        forwards = TransferStage(early[::-1], self.tape, start={}, end=qubits)
+        backwards = TransferStage(late, self.tape, start=outcomes, end=qubits)
+        return forwards, backwards
 
 
 class NoisySimulation:
@@ -86,19 +86,24 @@ class NoisySimulation:
     ) -> None:
         rows = len(inputs)
         dtype = inputs.dtype if dtype is None else dtype
-        self._tape, self._threads, self._input_gradients = program.tape, threads, input_gradients
-        self._shapes = inputs.shape[1], len(weights)
+        self._tape = program.tape
+        self._threads = threads
+        self._input_gradients = input_gradients
+        self._num_inputs = inputs.shape[1]
+        self._num_weights = len(weights)
         self._values = np.ascontiguousarray(node_values(program.tape, inputs, weights).T)
         self._starts = np.ones((rows, 1), dtype)
         decoder = program.decoder
         count = 1 << len(program.measured) if decoder is None else decoder.shape[1]
         self._observables = None if decoder is None else np.ascontiguousarray(decoder.T, dtype)
-        self._early, self._late = program.whole, None
+        self._early = program.whole
+        self._late = None
         if count < rows:
             early, late = program.halves
             work = rows * early.work + count * late.work + rows * count * early.size
             if work < rows * program.whole.work and count * early.size <= _COEFFICIENTS_AT_ONCE:
-                self._early, self._late = early, late
+                self._early = early
+                self._late = late
                 given = self._observables
                 self._read = np.eye(count, dtype=dtype) if given is None else given
                 self._shared = self._values[:1].repeat(count, axis=0)
@@ -119,21 +124,21 @@ class NoisySimulation:
         cotangents = np.ascontiguousarray(cotangents, dtype)
         early, late, observables = self._early, self._late, self._observables
         wanted = early.has_angles if self._input_gradients else early.has_weights
-        slopes = np.zeros_like(self._values)
+        by_node = np.zeros_like(self._values)
         for chunk in self._chunks if wanted.any() else ():
             by_state = cotangents[chunk] if observables is None else cotangents[chunk] @ observables
-            slopes[chunk] = early.slopes(
+            by_node[chunk] = early.node_gradients(
                 self._values[chunk], self._starts[chunk], by_state, wanted, self._threads
             )
         if late is not None and late.has_weights.any():
             by_observable = cotangents[self._chunks[-1]].T @ self._last
             for chunk in self._chunks[:-1]:
                 by_observable += cotangents[chunk].T @ self._states(chunk)
-            shared = late.slopes(
+            shared = late.node_gradients(
                 self._shared, self._read, by_observable, late.has_weights, self._threads
             )
-            slopes[0] += shared.sum(axis=0)
+            by_node[0] += shared.sum(axis=0)
         by_input, by_weight = leaf_gradients(
-            self._tape, self._values.T.copy(), slopes.T.copy(), *self._shapes
+            self._tape, self._values.T.copy(), by_node.T.copy(), self._num_inputs, self._num_weights
         )
         return by_input.astype(dtype), by_weight.astype(dtype)

@@ -47,7 +47,8 @@ class TransferStage:
         for index, block in enumerate(blocks):
             low, high = (layout.pop(qubit, (1, 0)) for qubit in block.qubits)
             # An index past an axis's size meets only zeros in the matrix, so any place will do.
-            offsets[index] = np.add.outer(*(np.arange(4) % n * step for n, step in (high, low)))
+            by_high, by_low = (np.arange(4) % size * stride for size, stride in (high, low))
+            offsets[index] = np.add.outer(by_high, by_low)
             axes[index, : len(layout)] = np.reshape(list(layout.values()), (-1, 2))
             others = {qubit: size for qubit, (size, _) in layout.items()}
             written = zip(block.qubits, zip(block.sizes_after, (1, 4), strict=True), strict=True)
@@ -76,6 +77,7 @@ class TransferStage:
             axes=axes,
             capacity=capacity,
         )
+        # By the bytes of a number, for double and single precision.
         self._chains = {8: chain, 4: chain._replace(terms=terms.astype(np.float32))}
         fits = len(blocks) * capacity <= _KEPT_COEFFICIENTS
         self._spacing = len(blocks) if fits else math.isqrt(len(blocks))
@@ -92,7 +94,7 @@ class TransferStage:
         call_together([partial(propagate, chain, values[s], starts[s], ends[s]) for s in shares])
         return ends
 
-    def slopes(
+    def node_gradients(
         self,
         values: np.ndarray,
         starts: np.ndarray,
@@ -102,7 +104,7 @@ class TransferStage:
     ) -> np.ndarray:
         """Return the gradients by the nodes of the ``wanted`` blocks, a row for each state."""
         chain = self._chains[starts.itemsize]
-        slopes = np.zeros_like(values)
+        by_node = np.zeros_like(values)
         calls: list[Callable[[], None]] = [
             partial(
                 pull_back,
@@ -112,13 +114,13 @@ class TransferStage:
                 cotangents[s],
                 wanted,
                 self._spacing,
-                slopes[s],
+                by_node[s],
             )
             for s in self._shares(len(starts), threads)
         ]
         if wanted.any():
             call_together(calls)
-        return slopes
+        return by_node
 
 
 def _layout(sizes: dict[int, int], stride: int) -> dict[int, tuple[int, int]]:

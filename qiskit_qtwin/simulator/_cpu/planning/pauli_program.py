@@ -6,9 +6,11 @@ import numpy as np
 
 from .pauli_strings import PauliString
 
+# The columns of the tables in a ``PauliProgram``, which says what each holds.
 X, Z, LEVEL, NODE, START, END = range(6)
 OUTPUT = 2
-OUTCOME, PHASE = 0, 2
+OUTCOME = 0
+PHASE = 2
 
 EXPECTATIONS, PROBABILITIES, SUMMED_PROBABILITIES, STATE = range(4)
 """The readouts. ``PROBABILITIES`` has exactly one amplitude for each output."""

@@ -39,11 +39,11 @@ def merged(rotations: Sequence[Rotation], tape: TapeBuilder) -> list[Rotation]:
     for pauli, node, scale in rotations:
         for index in range(len(result) - 1, max(len(result) - _MERGE_WINDOW, 0) - 1, -1):
             earlier = result[index]
-            if earlier.pauli[:2] == pauli[:2]:
+            if earlier.pauli.x == pauli.x and earlier.pauli.z == pauli.z:
                 scale *= pauli.sign * earlier.pauli.sign
-                parts = tape.scaled(earlier.node, earlier.scale), tape.scaled(node, scale)
-                pauli, node, scale = earlier.pauli, tape.node(Op.ADD, *parts), 1.0
-                result[index] = Rotation(pauli, node, scale)
+                first = tape.scaled(earlier.node, earlier.scale)
+                total = tape.node(Op.ADD, first, tape.scaled(node, scale))
+                result[index] = Rotation(earlier.pauli, total, scale=1.0)
                 break
             if not pauli.commutes(earlier.pauli):
                 result.append(Rotation(pauli, node, scale))

@@ -65,7 +65,8 @@ class Vector(types.Type):
 
 class _LanesPointer(types.Type):
     def __init__(self, dtype: types.Type, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
+        self.dtype = dtype
+        self.lanes = lanes
         super().__init__(f"Pointer({dtype} x {lanes})")
 
 
