@@ -1,6 +1,6 @@
 """What the commands print."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -8,16 +8,18 @@ import typer
 if TYPE_CHECKING:
     from ..twin.analysis.comparison import Score
 
+_NAMES_SHOWN = 8
+
 
 def columns_line(kind: str, names: Sequence[object]) -> str:
-    """How many columns there are, with the first few names if they have any."""
-    shown = [name for name in names[:8] if isinstance(name, str)]
-    listed = f" ({', '.join(shown)}{', …' * (len(names) > 8)})" if shown else ""
+    """Return how many columns there are, with the first few names if they have any."""
+    shown = [name for name in names[:_NAMES_SHOWN] if isinstance(name, str)]
+    listed = f" ({', '.join(shown)}{', …' * (len(names) > _NAMES_SHOWN)})" if shown else ""
     return f"{len(names):,} {kind}{listed}"
 
 
 def echo_scores(scores: Iterable["Score"]) -> Iterator["Score"]:
-    """Print a row for each score as it arrives, and pass it on."""
+    """Print a row for each score as it arrives, with one for each quantity, and pass it on."""
     for index, score in enumerate(scores):
         if not index:
             typer.echo(
@@ -27,10 +29,17 @@ def echo_scores(scores: Iterable["Score"]) -> Iterator["Score"]:
         if score.refusal:
             typer.echo(f"{score.name:<18} not run. {score.refusal}")
         else:
-            m = score.metrics
-            typer.echo(
-                f"{score.name:<18}{m['nrmse']:>9.3g}{m['rmse']:>10.2e}{m['r2']:>9.4f}"
-                f"{m['nrmse_range']:>10.2e}{m['nrmse_std']:>9.3g}"
-                f"{score.fit_seconds:>7.1f}{1e3 * score.predict_seconds:>8.3f}"
-            )
+            parts = score.by_quantity if len(score.by_quantity) > 1 else {}
+            times = f"{score.fit_seconds:>7.1f}{1e3 * score.predict_seconds:>8.3f}"
+            typer.echo(_metrics_row(score.name, score.metrics, has_one_unit=not parts) + times)
+            for name, metrics in parts.items():
+                typer.echo(_metrics_row(f"  {name}", metrics, has_one_unit=True))
         yield score
+
+
+def _metrics_row(name: str, metrics: Mapping[str, float], *, has_one_unit: bool) -> str:
+    rmse = f"{metrics['rmse']:.2e}" if has_one_unit else ""
+    return (
+        f"{name:<18}{metrics['nrmse']:>9.3g}{rmse:>10}{metrics['r2']:>9.4f}"
+        f"{metrics['nrmse_range']:>10.2e}{metrics['nrmse_std']:>9.3g}"
+    )

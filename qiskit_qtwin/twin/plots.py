@@ -7,7 +7,11 @@ from matplotlib.figure import Figure
 
 from .analysis.clustering import ClusterAnalysis
 
+# Where x, y and z point on the page.
 _OBLIQUE = np.array([[1, 0], [0.35, 0.3], [0, 1]])
+# The largest displacement is drawn as about this share of the structure's length.
+_DRAWN_SHARE = 0.04
+_MM_PER_METRE = 1e3
 
 
 def plot_field(
@@ -17,10 +21,11 @@ def plot_field(
     predicted: np.ndarray,
     title: str = "",
 ) -> Figure:
-    """A frame under its true and predicted displacements in metres, and their difference."""
-    true, predicted = true.reshape(-1, 3), predicted.reshape(-1, 3)
+    """Draw a frame under its true and predicted displacements in metres, and their difference."""
+    true = true.reshape(-1, 3)
+    predicted = predicted.reshape(-1, 3)
     largest = np.linalg.norm(true, axis=1).max()
-    zoom = float(f"{0.04 * np.ptp(nodes, axis=0).max() / (largest or 1):.1g}")
+    zoom = float(f"{_DRAWN_SHARE * np.ptp(nodes, axis=0).max() / (largest or 1):.1g}")
     panels = (
         ("True", true, true, "viridis"),
         ("Predicted", predicted, predicted, "viridis"),
@@ -28,10 +33,10 @@ def plot_field(
     )
     figure = Figure(figsize=(10, 7), layout="constrained")
     figure.suptitle(f"{title}\nDeformation drawn {zoom:g} times its size".strip())
-    for axes, (name, shift, shown, colours) in zip(figure.subplots(3), panels, strict=True):
-        size = 1e3 * np.linalg.norm(shown, axis=1)
-        scale = Normalize(0, size.max() if name == "Error" else 1e3 * largest)
-        moved = (nodes + zoom * shift) @ _OBLIQUE
+    for axes, (name, displacement, shown, colours) in zip(figure.subplots(3), panels, strict=True):
+        size = _MM_PER_METRE * np.linalg.norm(shown, axis=1)
+        scale = Normalize(0, size.max() if name == "Error" else _MM_PER_METRE * largest)
+        moved = (nodes + zoom * displacement) @ _OBLIQUE
         beams = LineCollection(list(moved[elements]), cmap=colours, norm=scale, linewidth=1.8)
         beams.set_array(size[elements].mean(axis=1))
         axes.add_collection(LineCollection((nodes @ _OBLIQUE)[elements], colors="0.85", lw=0.6))
@@ -44,7 +49,7 @@ def plot_field(
 
 
 def plot_clusters(analysis: ClusterAnalysis) -> Figure:
-    """Each criterion against the number of clusters, with its choice marked."""
+    """Draw each criterion against the number of clusters, with its choice marked."""
     curves = {
         "elbow": ("Within-cluster sum of squares", analysis.inertia),
         "silhouette": ("Silhouette", analysis.silhouette),

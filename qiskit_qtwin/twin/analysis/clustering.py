@@ -1,26 +1,40 @@
 """The paper's k-means analysis, which sizes the last hidden layer."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.cluster import KMeans
-from sklearn.metrics import davies_bouldin_score, r2_score, silhouette_score
+from sklearn.metrics import davies_bouldin_score, silhouette_score
 from sklearn.model_selection import train_test_split
 
 from ..model.reduction import centre_and_gain
 from ..regressor import QMLPRegressor
 from ..validation import training_data
-from .metrics import nrmse
+from .metrics import nrmse, nrmse_by_quantity
+
+_HELD_OUT = 0.2
+# k-means keeps the best of this many starts.
+_STARTS = 4
+# The silhouette takes every pair of points, so it is taken on a sample.
+_MOST_PAIRED = 5000
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterAnalysis:
-    """Each criterion for each number of clusters in ``counts``.
+    """Each criterion for each number of clusters.
 
-    ``nrmse`` and ``r2`` are the validation scores of the clustered MLP with that last layer.
+    Attributes:
+        counts: The numbers of clusters, in rising order.
+        inertia: The sum of squared distances within the clusters.
+        silhouette: Higher where the clusters stand further apart.
+        davies_bouldin: Lower where they do.
+        nrmse: The validation error of the clustered MLP with a last hidden layer of that width.
+        r2: Its R², weighted by the outputs' variances.
     """
 
     counts: np.ndarray
@@ -58,29 +72,42 @@ def analyse_clusters(
 ) -> ClusterAnalysis:
     """Cluster the standardised sensors, and train the clustered MLP, for each count.
 
-    Give training cases only: a fifth of them is held out for the sweep. ``options`` go to
-    ``QMLPRegressor``.
+    Args:
+        sensors: Training cases only, shape (cases, channels). A fifth is held out for the sweep.
+        fields: Theirs, shape (cases, outputs).
+        counts: The numbers of clusters to try.
+        random_state: Seeds k-means, the split and the training.
+        **options: Given to each ``QMLPRegressor``.
+
+    Returns:
+        Each criterion for each count, and the count that each prefers.
     """
     model = QMLPRegressor("clustered_mlp", random_state=random_state, **options)
     inputs, outputs = training_data(model, sensors, fields)
     mean, gain = centre_and_gain(inputs)
     points = (inputs - mean) * gain
+    # A table keeps its names and units, which tell its quantities.
     fit_x, held_x, fit_y, held_y = train_test_split(
-        inputs, outputs, test_size=0.2, random_state=random_state
+        inputs,
+        fields if isinstance(fields, pd.DataFrame) else outputs,
+        test_size=_HELD_OUT,
+        random_state=random_state,
     )
-    rows = []
-    for count in sorted(counts):
-        clusters = KMeans(count, n_init=4, random_state=random_state).fit(points)
-        predicted = model.set_params(n_clusters=count).fit(fit_x, fit_y).predict(held_x)
+    counts = sorted(counts)
+    criteria = defaultdict(list)
+    for count in counts:
+        clusters = KMeans(count, n_init=_STARTS, random_state=random_state).fit(points)
         labels = clusters.labels_
-        rows.append(
-            (
-                count,
-                clusters.inertia_,
-                silhouette_score(points, labels, sample_size=5000, random_state=random_state),
-                davies_bouldin_score(points, labels),
-                nrmse(held_y, predicted),
-                r2_score(held_y, predicted, multioutput="variance_weighted"),
-            )
+        predicted = model.set_params(n_clusters=count).fit(fit_x, fit_y).predict(held_x)
+        criteria["inertia"].append(clusters.inertia_)
+        criteria["silhouette"].append(
+            silhouette_score(points, labels, sample_size=_MOST_PAIRED, random_state=random_state)
         )
-    return ClusterAnalysis(*map(np.array, zip(*rows, strict=True)))
+        criteria["davies_bouldin"].append(davies_bouldin_score(points, labels))
+        criteria["nrmse"].append(nrmse(held_y, predicted))
+        # Weighted by the outputs' variances, R² is 1 − NRMSE².
+        errors = list(nrmse_by_quantity(held_y, predicted).values())
+        criteria["r2"].append(1 - np.square(errors).mean())
+    return ClusterAnalysis(
+        counts=np.array(counts), **{name: np.array(values) for name, values in criteria.items()}
+    )

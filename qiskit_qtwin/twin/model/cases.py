@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..sensor_errors import SensorErrors
-from .quantities import Groups
+from .quantities import Groups, selections
 from .reduction import centre_and_gain, pod_modes, ridge
 
 # The share of the energy that the modes may lose, after a linear fit and without one. Either
@@ -92,7 +92,6 @@ def reduce_cases(
     with_linear_fit: bool,
     errors: SensorErrors | None = None,
     groups: Groups | None = None,
-    unloaded: np.ndarray | float = 0.0,
 ) -> Reduction:
     """Standardise the sensors, and express what is left of each quantity in its own POD modes.
 
@@ -102,17 +101,14 @@ def reduce_cases(
         with_linear_fit: Whether to take a ridge regression off the fields first.
         errors: Those that real readings will have and ``sensors`` lack, in their units.
         groups: The outputs of each quantity; by default there is one.
-        unloaded: What the sensors read with no load.
     """
     mean, gain = centre_and_gain(sensors)
     inputs = (sensors - mean) * gain
-    origin = (unloaded - mean) * gain
+    origin = -mean * gain
     errors = (errors or SensorErrors.none(len(mean))).scaled(gain)
     offset = np.array(fields.mean(axis=0))
     table = fields.reshape(len(fields), -1)
-    members: list[np.ndarray | slice] = [slice(None)]
-    if groups and len(groups) > 1:
-        members = list(groups.values())
+    members = selections(groups or {})
 
     design = inputs
     if with_linear_fit and errors:

@@ -27,9 +27,10 @@ _FORMS = (
 )
 # The first form starts slowest: in a trial it shows about this much less of its final lead.
 _HEAD_START = 0.8
-# A trial takes this share of the steps, but at least this many unless the fit itself is tiny.
+# A trial takes this share of the steps, within these bounds unless the fit itself is tiny.
 _TRIAL_SHARE = 1 / 12
 _FEWEST_TRIAL_STEPS = 200
+_MOST_TRIAL_STEPS = 1000
 # More validation cases than this, over all members, hardly move the step that is kept.
 _MOST_HELD_OUT = 2048
 _MOST_HELD_OUT_BY_ENSEMBLE = 1024
@@ -290,7 +291,7 @@ def _train_afresh(
 
 def best_form(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Architecture:
     """Return the form with the least validation error after a short run without the circuit."""
-    steps = max(round(_TRIAL_SHARE * recipe.steps), _FEWEST_TRIAL_STEPS)
+    steps = min(max(round(_TRIAL_SHARE * recipe.steps), _FEWEST_TRIAL_STEPS), _MOST_TRIAL_STEPS)
     short = replace(recipe, steps=min(steps, math.ceil(recipe.steps / (len(_FORMS) - 1))))
     forms = [
         replace(plan, polar=polar, whiten=whiten, activation=activation)

@@ -20,22 +20,30 @@ _RESIDUE = 1e-12
 _UNNAMED = "field"
 
 
-def quantity_groups(fields: ArrayLike) -> dict[str, np.ndarray]:
-    """Return the outputs of each quantity in a user's table or array, which has a row for a case.
+def output_sizes(centred: np.ndarray) -> np.ndarray:
+    """Return each column's RMS, with no copy of a table that may take gigabytes."""
+    return np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
 
-    Names and stated units say what they can. The other outputs are parted where their sizes leave
-    a wide gap, as ``field 1``, ``field 2`` and so on, from the largest down.
+
+def selections(groups: Groups) -> list[np.ndarray | slice]:
+    """Return what picks each quantity's columns; for a lone quantity, without a copy."""
+    return list(groups.values()) if len(groups) > 1 else [slice(None)]
+
+
+def quantity_groups(fields: ArrayLike, sizes: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the outputs of each quantity in a user's table or array.
+
+    Names and stated units say what they can. The other outputs are parted where their ``sizes``,
+    or standard deviations, leave a wide gap: as ``field 1``, ``field 2``, … from the largest down.
     """
-    return parted_by_size(stated_layout(fields).groups, np.asarray(fields, dtype=float))
+    return parted_by_size(stated_layout(fields).groups, sizes)
 
 
-def parted_by_size(groups: Groups | None, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Return ``quantity_groups`` of an array, given the groups that were stated for it, if any."""
-    table = values.reshape(len(values), -1)
-    groups = dict(groups or {_UNNAMED: np.arange(table.shape[1])})
+def parted_by_size(groups: Groups | None, sizes: np.ndarray) -> dict[str, np.ndarray]:
+    """Return ``quantity_groups``, given the groups that a table states, if any."""
+    groups = dict(groups or {_UNNAMED: np.arange(len(sizes))})
     if _UNNAMED not in groups:
         return groups
-    sizes = table.std(axis=0)
     unnamed = groups[_UNNAMED]
     parts = _runs_of_sizes(sizes[unnamed])
     if len(parts) > 1:

@@ -59,7 +59,6 @@ def fit_surrogate(
     errors: SensorErrors | None = None,
     *,
     groups: Groups | None = None,
-    origin: np.ndarray | float = 0.0,
     choose_form: bool = True,
 ) -> SurrogateFit:
     """Fit the linear part and the network, validating on some of the cases given.
@@ -72,12 +71,12 @@ def fit_surrogate(
         stages: Where to report progress.
         errors: Those that real readings will have and ``sensors`` lack, in their units.
         groups: The outputs of each quantity, as far as the table states them.
-        origin: What the sensors read with no load.
         choose_form: Whether the default's form is chosen by a trial and tuned. Otherwise it is
             trained once as ``plan`` says, which must have no circuit.
     """
-    groups = parted_by_size(groups, fields)
-    reduction = reduce_cases(sensors, fields, plan.residual, errors, groups, origin)
+    variances = fields.var(axis=0).reshape(-1)
+    groups = parted_by_size(groups, np.sqrt(variances))
+    reduction = reduce_cases(sensors, fields, plan.residual, errors, groups)
     cases = reduction.cases
     recipe = recipe_for(cases)
     plan = replace(plan, modes=cases.targets.shape[1], fitted_for_noise=recipe.noise is not None)
@@ -85,7 +84,8 @@ def fit_surrogate(
         trained = fit_with_circuit(best_form(plan, cases, recipe, stages), cases, recipe, stages)
     else:
         trained = fit_network(plan, cases, recipe, stages)
-    curves = _nrmse_curves(trained, reduction, groups, fields.var(axis=0).reshape(-1))
+    curves = _nrmse_curves(trained, reduction, groups, variances)
+    varying = [curves[name] for name, own in groups.items() if variances[own].any()]
     kept = list(trained.steps).index(trained.kept_step)
     return SurrogateFit(
         surrogate=Surrogate(
@@ -98,7 +98,7 @@ def fit_surrogate(
         cases=cases,
         recipe=recipe,
         truncation_error=reduction.truncation_error,
-        validation_curve=np.c_[trained.steps, np.mean(list(curves.values()), axis=0)],
+        validation_curve=np.c_[trained.steps, np.mean(varying or list(curves.values()), axis=0)],
         validation_nrmse_by_quantity={name: float(curve[kept]) for name, curve in curves.items()},
         validation_loss=validation_loss(trained.kept_errors),
         kept_step=trained.kept_step,
