@@ -3,7 +3,7 @@
 from .analysis.baselines import RidgePOD
 from .analysis.clustering import ClusterAnalysis, analyse_clusters
 from .analysis.comparison import compare_models
-from .analysis.metrics import error_metrics, nrmse
+from .analysis.metrics import error_metrics, nrmse, nrmse_by_quantity
 from .analysis.placement import rank_sensors
 from .live.monitor import Monitor
 from .model.presets import PRESETS
@@ -25,6 +25,7 @@ __all__ = [
     "compare_models",
     "error_metrics",
     "nrmse",
+    "nrmse_by_quantity",
     "rank_sensors",
     "superpose_cases",
 ]

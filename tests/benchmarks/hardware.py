@@ -186,32 +186,22 @@ def paper():
 
 
 def twin():
-    bridge = load_bridge(2200)
-    fitted, sensors, fields = (
-        (bridge.sensors[:2000], bridge.fields[:2000]),
-        bridge.sensors[2000:],
-        bridge.fields[2000:],
-    )
-    models = [
-        QMLPRegressor(circuit_noise=noise, learn_dead_channels=False, random_state=0).fit(*fitted)
-        for noise in (0, 0.3)
-    ]
-    print_header("backend", "shots", "default", "without mitigation", "circuit_noise=0.3")
-    print_row("ridge on POD", "", nrmse(fields, RidgePOD().fit(*fitted).predict(sensors)))
-    print_row(
-        "exact",
-        "",
-        nrmse(fields, models[0].predict(sensors)),
-        "",
-        nrmse(fields, models[1].predict(sensors)),
-    )
-    for backend in ("aer", "fake_fez", "fake_miami"):
-        for shots in (100, 4000):
-            row = []
-            for model, mitigate in ((models[0], True), (models[0], False), (models[1], True)):
-                with run_on(model, backend, shots, seed=0, mitigate=mitigate):
-                    row.append(nrmse(fields, model.predict(sensors)))
-            print_row(backend, shots, *row)
+    bridge = load_bridge(2500)
+    fitted = bridge.sensors[:2000], bridge.fields[:2000]
+    sensors = bridge.sensors[2000:]
+    fields = bridge.fields[2000:]
+    moves = fields.std(axis=0) > 1e-12
+    print_header("circuit_noise", "exact", "aer", "fake_fez", "95% intervals cover there")
+    print_row("ridge on POD", nrmse(fields, RidgePOD().fit(*fitted).predict(sensors)))
+    for noise in ("fake_fez", 0.3, 0):
+        model = QMLPRegressor(circuit_noise=noise, sensor_errors={}, random_state=0).fit(*fitted)
+        errors = [nrmse(fields, model.predict(sensors))]
+        for backend in ("aer", "fake_fez"):
+            with run_on(model, backend, 4000, seed=0, budget=float("inf")):
+                assessed = model.assess(sensors)
+            errors.append(nrmse(fields, assessed.field))
+        inside = abs(assessed.field - fields) <= assessed.half_width
+        print_row(str(noise), *errors, inside[:, moves].mean())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The twin beside its baselines, on one thread.
 
-python -m tests.benchmarks.twin [bridge] [noisy] [few] [nebraska] [latency] [trust] [clusters]
+python -m tests.benchmarks.twin [bridge] [noisy] [few] [nebraska] [channels] [quantities]
+    [latency] [trust] [clusters]
 
 A data set may be followed by the models to run, as in ``nebraska:default,ridge_pod``.
 """
@@ -34,6 +35,9 @@ from qiskit_qtwin.twin import (
 from qiskit_qtwin.twin.analysis.comparison import MODELS, split_cases
 from qiskit_qtwin.twin.plots import plot_clusters
 from tests.benchmarks.timing import print_header, print_row, race
+
+# The readings are taken as they are, with no sensor errors added in training.
+AS_GIVEN = {"sensor_errors": {}, "random_state": 0}
 
 
 def few():
@@ -78,16 +82,52 @@ def accuracy(specification):
     fitted, tested = DATA[name]()
     columns = ["nrmse", "mse", "r2", "nrmse_range", "nrmse_std"]
     print_header(name, *columns, "fit (s)", "predict (ms)")
-    for score in compare_models(
-        fitted, tested, only.split(",") if only else MODELS, random_state=0
-    ):
+    for score in compare_models(fitted, tested, only.split(",") if only else MODELS, **AS_GIVEN):
         metrics = [score.metrics[column] for column in columns]
         print_row(score.name, *metrics, score.fit_seconds, 1e3 * score.predict_seconds)
     if only:
         return
-    converged = QMLPRegressor("mlp", max_epochs=2000, random_state=0).fit(*fitted)
+    converged = QMLPRegressor("mlp", max_epochs=2000, **AS_GIVEN).fit(*fitted)
     print_row("mlp, 2,000 epochs", nrmse(tested[1], converged.predict(tested[0])))
     print_row("kernel ridge", nrmse(tested[1], kernel_ridge(fitted, tested[0])))
+
+
+def mixed_loads(channels, loads):
+    """Sensors that mix independent loads, with 1% noise, and a field that is stiffer one way."""
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(3000, loads))
+    sensors = causes @ rng.normal(size=(loads, channels)) / loads**0.5
+    sensors += 0.01 * rng.normal(size=sensors.shape)
+    fields = (causes + np.abs(causes) / 2) @ rng.normal(size=(loads, 60))
+    return (sensors[:500], fields[:500]), (sensors[500:], fields[500:])
+
+
+def channels():
+    print_header("channels", "loads", "qubits", "default", "circuit removed", "ridge on POD")
+    for count, loads in ((2, 2), (30, 12), (300, 20)):
+        names = ["default", "circuit_removed", "ridge_pod"]
+        scores = list(compare_models(*mixed_loads(count, loads), names, **AS_GIVEN))
+        qubits = scores[0].model.surrogate_.network.architecture.num_qubits
+        print_row(count, loads, qubits, *(score.metrics["nrmse"] for score in scores))
+
+
+def quantities():
+    """The bridge's displacements in metres beside its beams' axial stresses in pascals."""
+    bridge = load_bridge(2400)
+    first, second = bridge.elements.T
+    spans = bridge.nodes[second] - bridge.nodes[first]
+    moved = bridge.fields.reshape(len(bridge.fields), -1, 3)
+    strains = ((moved[:, second] - moved[:, first]) * spans).sum(-1) / np.square(spans).sum(-1)
+    parts = {"displacement": bridge.fields, "stress": 210e9 * strains}
+
+    def predicted(fields):
+        twin = QMLPRegressor(**AS_GIVEN).fit(bridge.sensors[:400], fields[:400])
+        return twin.predict(bridge.sensors[400:])
+
+    together = np.hsplit(predicted(np.hstack(list(parts.values()))), [bridge.fields.shape[1]])
+    print_header("quantity", "in one twin", "alone")
+    for (name, fields), own in zip(parts.items(), together, strict=True):
+        print_row(name, nrmse(fields[400:], own), nrmse(fields[400:], predicted(fields)))
 
 
 def latency():
@@ -175,5 +215,5 @@ def clusters():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for name in sys.argv[1:] or [*DATA, "latency", "trust", "clusters"]:
+    for name in sys.argv[1:] or [*DATA, "channels", "quantities", "latency", "trust", "clusters"]:
         accuracy(name) if name.partition(":")[0] in DATA else globals()[name]()

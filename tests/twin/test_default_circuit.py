@@ -27,7 +27,7 @@ def plan(**changes):
 
 
 def random_network(**changes):
-    network = plan(**changes).build().double()
+    network = plan(**changes).build().double().eval()
     for tensor in network.state_dict().values():
         tensor.uniform_(-1, 1)
     return network
@@ -49,18 +49,30 @@ class Stuck(Engine):
         return inputs.new_full((len(inputs), *network.output_shape), 0.1)
 
 
-@pytest.mark.parametrize(("polar", "activation"), [(True, "tanh"), (False, "silu"), (False, "relu")])
+@pytest.mark.parametrize(
+    ("polar", "activation"), [(True, "tanh"), (False, "silu"), (False, "relu")]
+)
 def test_the_heads_see_only_the_measurements_and_the_size(polar, activation):
     network = random_network(polar=polar, activation=activation)
+    readings = np.random.default_rng(0).normal(size=(3, 7))
+    in_torch = network(torch.from_numpy(network.encode(readings))).detach()
+    np.testing.assert_allclose(network.predict(readings), in_torch, atol=1e-10)
     network.mixing.copy_(torch.eye(7))
     network.origin.zero_()
     equally_large = 2 * np.eye(7)
-    outputs = network.predict(equally_large)
-    trained = network(torch.from_numpy(network.encode(equally_large))).detach()
-    np.testing.assert_allclose(outputs, trained, atol=1e-10)
-    assert np.ptp(outputs, axis=1).max() > 0.01
+    assert np.ptp(network.predict(equally_large), axis=1).max() > 0.01
     network.circuit.engine = Stuck()
     assert np.ptp(network.predict(equally_large), axis=1).max() < 1e-12
+
+
+def test_shot_noise_cannot_send_the_heads_far_from_any_reading():
+    network = random_network(activation="relu")
+    readings = np.random.default_rng(0).normal(size=(50, 7))
+    network.readout[:, 7:] = 0
+    usual = np.abs(network.predict(readings)).max()
+    network.readout *= 1e4
+    with run_on(network, "aer", 100, seed=0), pytest.warns(UserWarning, match="circuit_noise"):
+        assert np.abs(network.predict(readings)).max() < 10 * usual
 
 
 def test_the_heads_gradients_match_finite_differences():

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from .paper_network import PaperNetwork
 from .residual_network import ResidualNetwork
+from .row_kernels import ACTIVATIONS
 from .version1 import Version1Network
 
 # A batch of larger states, with their gradients, takes gigabytes.
@@ -64,7 +65,7 @@ class Architecture:
     fitted_for_noise: bool = False
 
     def __post_init__(self) -> None:
-        if self.activation not in ("relu", "silu", "tanh"):
+        if self.activation not in ACTIVATIONS:
             raise ValueError(f"Unknown activation {self.activation!r}.")
         if self.encoding and self.num_qubits > MAX_QUBITS:
             raise SizeError(

@@ -1,28 +1,31 @@
 """The default network: heads that read a circuit's measurements and the size of the reading."""
 
 import math
+import warnings
 from collections.abc import Callable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor, nn
 
 from ...nn import QuantumLayer
 from .circuits import z_string_layer
 from .reduction import whitening
+from .row_kernels import ACTIVATIONS, LOG_GAIN, SOFTENING, load_rows, read_rows
 
 if TYPE_CHECKING:
     from .networks import Architecture
 
-# Added to a reading's mean square, so that its direction and log size stay smooth through zero.
-_SOFTENING = 0.03
-# Brings the log size to about the spread of the other inputs of the heads.
-_LOG_GAIN = 0.3
+# Past this many rows, torch's matrix products are faster than the kernels.
+_FEW_ROWS = 8
 # The all-zero reading lies among the data if its whitened mean square is under this: 2σ a channel.
 _NEAR_ORIGIN = 4
+# A direction's RMS is at most 1; this leaves room for the readout's distortion.
+_LONGEST_DIRECTION = 1.25
+# Past this, the noise of 4,096 shots is as large as the direction that they measure.
+_MOST_AMPLIFICATION = 64
 
 
 class _Tanh(torch.autograd.Function):
@@ -45,11 +48,6 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "silu": nn.functional.silu,
     "tanh": _Tanh.apply,
-}
-_ARRAY_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda values: np.maximum(values, 0),
-    "silu": lambda values: values * expit(values),
-    "tanh": np.tanh,
 }
 
 
@@ -114,7 +112,7 @@ class ResidualNetwork(nn.Module):
     def encode(self, standardised: np.ndarray) -> np.ndarray:
         """Return each reading's direction and, in a last column, its size."""
         offsets = standardised @ self.mixing.numpy() - self.origin.numpy()
-        sizes = np.sqrt(np.einsum("ij,ij->i", offsets, offsets) / len(offsets.T) + _SOFTENING)[
+        sizes = np.sqrt(np.einsum("ij,ij->i", offsets, offsets) / len(offsets.T) + SOFTENING)[
             :, None
         ]
         return np.concatenate([offsets / sizes, sizes], axis=1)
@@ -127,14 +125,17 @@ class ResidualNetwork(nn.Module):
     def _features(self, directions: Tensor) -> Tensor:
         if self.circuit is None:
             return directions
-        return torch.addmm(self.readout[-1], self.measure(directions), self.readout[:-1])
+        features = torch.addmm(self.readout[-1], self.measure(directions), self.readout[:-1])
+        if self.circuit.engine.exact or self.architecture.fitted_for_noise or self.training:
+            return features
+        return self._contained(features)
 
     def forward(self, encoded: Tensor) -> Tensor:
         """Return each member's POD coefficients, shape (members, rows, modes)."""
         features = self._features(encoded[:, :-1])
         sizes = encoded[:, -1:]
         if self.architecture.polar:
-            return self.apply_heads(torch.cat([features, _LOG_GAIN * sizes.log()], 1)) * sizes
+            return self.apply_heads(torch.cat([features, LOG_GAIN * sizes.log()], 1)) * sizes
         return self.apply_heads(torch.cat([features * sizes, torch.zeros_like(sizes)], 1))
 
     def apply_heads(self, values: Tensor) -> Tensor:
@@ -147,28 +148,35 @@ class ResidualNetwork(nn.Module):
         return values
 
     def predict(self, standardised: np.ndarray) -> np.ndarray:
-        """Return ``forward`` of the encoded readings, in NumPy: for a few rows torch is slower."""
-        plan = self.architecture
-        values = self.encode(standardised)
-        features = values[:, :-1]
-        sizes = values[:, -1:]
-        if (circuit := self.circuit) is not None:
-            angles = torch.from_numpy(_affine(features, self.encoder))
-            with torch.inference_mode():
-                features = _affine(circuit(angles).numpy(), self.readout)
-        if plan.polar:
-            values = np.concatenate([features, _LOG_GAIN * np.log(sizes)], axis=1)
-        else:
-            values = np.concatenate([features * sizes, np.zeros_like(sizes)], axis=1)
-        activation = _ARRAY_ACTIVATIONS[plan.activation]
-        for depth, matrix in enumerate(self.heads.parameters(recurse=False)):
-            values = _affine(activation(values) if depth else values, matrix)
-        return values * sizes if plan.polar else values
+        """Return ``forward`` of the encoded readings."""
+        with torch.inference_mode():
+            circuit = self.circuit
+            if circuit is None or len(standardised) > _FEW_ROWS or not circuit.engine.exact:
+                return self(torch.from_numpy(self.encode(standardised))).numpy()
+            angles, sizes = load_rows(
+                np.ascontiguousarray(standardised),
+                self.mixing.numpy(),
+                self.origin.numpy(),
+                self.encoder.numpy(),
+            )
+            return read_rows(
+                circuit(torch.from_numpy(angles)).numpy(),
+                sizes,
+                self.readout.numpy(),
+                tuple(matrix.numpy() for matrix in self.heads.parameters(recurse=False)),
+                self.architecture.polar,
+                ACTIVATIONS.index(self.architecture.activation),
+            )
 
-
-def _affine(values: np.ndarray, matrix: Tensor) -> np.ndarray:
-    """Apply a matrix, or a stack of them, whose last row is the bias."""
-    array = matrix.detach().numpy()
-    outputs = values @ array[..., :-1, :]
-    outputs += array[..., -1:, :]
-    return outputs
+    def _contained(self, features: Tensor) -> Tensor:
+        """Shorten measured directions that no reading has, which the heads would extrapolate."""
+        channels = self.architecture.channels
+        amplification = self.readout[:-1, :channels].norm().item() / math.sqrt(channels)
+        if amplification > _MOST_AMPLIFICATION:
+            warnings.warn(
+                "This twin was fitted for an exact circuit, and its readout amplifies shot noise "
+                f"{amplification:,.0f}-fold. For a backend, fit it with circuit_noise.",
+                stacklevel=2,
+            )
+        lengths = features[:, :channels].square().mean(1, keepdim=True).sqrt()
+        return features / (lengths / _LONGEST_DIRECTION).clamp(min=1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .networks import Network
 
+# The heads' activations then take about 8 MB.
 _ROWS_AT_ONCE = 4096
 
 
@@ -13,7 +14,12 @@ _ROWS_AT_ONCE = 4096
 class Surrogate:
     """field = offset + [s, network(s)] · decoder, where s = (reading − mean) · gain.
 
-    The decoder's first rows are the linear fit, and the rest are POD modes.
+    Attributes:
+        mean: Each channel's, shape (channels,).
+        gain: Each channel's 1/σ, or 0 if it is constant.
+        offset: Each output's mean, shape (outputs,) or ().
+        decoder: The linear fit, then the POD modes; shape (channels + modes, outputs).
+        network: From s to the modes' coefficients.
     """
 
     mean: np.ndarray
@@ -23,11 +29,11 @@ class Surrogate:
     network: Network
 
     def standardise(self, readings: np.ndarray) -> np.ndarray:
-        """The s of each reading."""
+        """Return the s of each reading."""
         return (readings - self.mean) * self.gain
 
     def latent(self, standardised: np.ndarray, members: np.ndarray | None = None) -> np.ndarray:
-        """[s, network(s)], by the mean of the members or by the one given for each row."""
+        """Return [s, network(s)], by the members' mean or by the member given for each row."""
         outputs = self.network.predict(standardised)
         chosen = (
             outputs.sum(axis=0) / len(outputs)
@@ -37,7 +43,7 @@ class Surrogate:
         return np.concatenate([standardised, chosen], axis=1)
 
     def predict(self, readings: np.ndarray) -> np.ndarray:
-        """A row of outputs for each row of readings."""
+        """Return a row of outputs for each row of readings."""
         fields = np.empty((len(readings), self.decoder.shape[1]))
         for start in range(0, len(readings), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
