@@ -66,7 +66,7 @@ _DEFAULT = _Training(
     alpha=1.0,
     batch_size=256,
     steps_per_case=4,
-    most_steps=15_000,
+    most_steps=17_000,
 )
 _PAPER_MLP = _Training(
     optimizer="adam",

@@ -29,14 +29,14 @@ def test_the_nrmse_is_the_mean_of_those_of_the_quantities(cases):
 
 
 def test_names_and_units_part_quantities_of_one_size_and_join_those_of_two():
-    true = pd.DataFrame({"UX_1": [0, 2.0], "UY_1": [0, 2e-5], "SXX_1": [0, 2.0], "load": [0, 2.0]})
+    true = pd.DataFrame({"UX_1": [0, 2.0], "UY_1": [0, 2e-5], "SX_1": [0, 2.0], "load": [0, 2.0]})
     true.attrs["units"] = {"load": "kN"}
     errors = nrmse_by_quantity(true, true.to_numpy() + np.array([0.1, 0, 0.2, 0.3]))
     assert errors == pytest.approx({"displacement": 0.1, "stress": 0.2, "kN": 0.3})
 
 
 def test_a_quantity_that_never_changes_is_not_in_the_mean():
-    true = pd.DataFrame({"UX_1": [0, 2.0], "SXX_1": [5.0, 5.0]})
+    true = pd.DataFrame({"UX_1": [0, 2.0], "SX_1": [5.0, 5.0]})
     assert nrmse(true, true.to_numpy() + 0.1) == pytest.approx(0.1)
 
 
@@ -89,7 +89,7 @@ def test_the_linear_fit_is_the_best_for_noisy_sensors_and_the_targets_make_up_th
     sensors = rng.normal(size=(2000, 2)) @ [[1, 1], [0, 0.1]]
     slopes = rng.normal(size=(2, 5))
     fields = sensors @ slopes
-    errors = SensorErrors.stated({"noise": [0.1, 0.2]}, ["a", "b"])
+    errors = SensorErrors(noise=np.array([0.1, 0.2]), gain=np.zeros(2), offset=np.zeros(2))
     reduction = reduce_cases(sensors, fields, True, errors)
     covariance = np.cov(sensors.T)
     wiener = np.linalg.solve(covariance + np.diag([0.1**2, 0.2**2]), covariance @ slopes)

@@ -38,18 +38,18 @@ class ActiveSubspace:
         with torch.enable_grad():
             outputs = heads(encoded).mean(0)
             (gradients,) = torch.autograd.grad(outputs, encoded, torch.randn_like(outputs))
-        directions = encoded.detach()[:, :-1].double()
+        directions = encoded.detach()[:, :-1]
         variances, principal = torch.linalg.eigh(directions.T @ directions / len(directions))
         deviations = variances.clamp(min=LEAST_VARIANCE).sqrt()
-        whitened = gradients[:, :-1].double() @ (principal * deviations)
+        whitened = gradients[:, :-1] @ (principal * deviations)
         # The second term orders the coordinates by their variance, where the heads have no say.
         moments = whitened.T @ whitened
         moments += torch.diag(deviations) * (moments.trace() + 1) * torch.finfo(torch.float32).eps
         squares, turn = (part.flip(-1) for part in torch.linalg.eigh(moments))
         return cls(
-            axes=(principal / deviations @ turn).float(),
-            inverse=(principal * deviations @ turn).T.float(),
-            importance=(squares / squares.sum()).clamp(min=0).float(),
+            axes=(principal / deviations @ turn),
+            inverse=(principal * deviations @ turn).T,
+            importance=(squares / squares.sum()).clamp(min=0),
         )
 
     def leading(self, count: int) -> Self:
@@ -63,7 +63,8 @@ class ActiveSubspace:
     def around(self, directions: Tensor, count: int) -> Tensor:
         """Return ``count`` of these directions, repeated if need be; every other one is moved."""
         rows = directions[np.arange(count) % len(directions)]
-        moved = rows[1::2] + _STRAY * torch.randn(count // 2, len(self.inverse)) @ self.inverse
+        steps = torch.randn(count // 2, len(self.inverse), dtype=rows.dtype)
+        moved = rows[1::2] + _STRAY * steps @ self.inverse
         rows[1::2] = rows[1::2].norm(dim=1, keepdim=True) * torch.nn.functional.normalize(moved)
         return rows
 
@@ -79,8 +80,8 @@ def linear_readout(strings: Tensor, wanted: Tensor, noise: float) -> Tensor:
     Returns:
         Shape (strings + 1, values); the last row is the bias.
     """
-    centre = strings.double().mean(0)
+    centre = strings.mean(0)
     centred = strings - centre
-    covariance = centred.T @ centred / len(strings) + noise**2 * torch.eye(len(centre))
-    weights = torch.linalg.solve(covariance, centred.T @ wanted.double() / len(strings))
-    return torch.vstack([weights, wanted.mean(0) - centre @ weights]).to(strings.dtype)
+    covariance = centred.T @ centred / len(strings) + noise**2 * torch.eye(len(centre)).to(centre)
+    weights = torch.linalg.solve(covariance, centred.T @ wanted / len(strings))
+    return torch.vstack([weights, wanted.mean(0) - centre @ weights])

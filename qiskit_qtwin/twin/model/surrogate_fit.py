@@ -59,7 +59,6 @@ def fit_surrogate(
     errors: SensorErrors | None = None,
     *,
     groups: Groups | None = None,
-    choose_form: bool = True,
 ) -> SurrogateFit:
     """Fit the linear part and the network, validating on some of the cases given.
 
@@ -71,8 +70,6 @@ def fit_surrogate(
         stages: Where to report progress.
         errors: Those that real readings will have and ``sensors`` lack, in their units.
         groups: The outputs of each quantity, as far as the table states them.
-        choose_form: Whether the default's form is chosen by a trial and tuned. Otherwise it is
-            trained once as ``plan`` says, which must have no circuit.
     """
     variances = fields.var(axis=0).reshape(-1)
     groups = parted_by_size(groups, np.sqrt(variances))
@@ -80,10 +77,10 @@ def fit_surrogate(
     cases = reduction.cases
     recipe = recipe_for(cases)
     plan = replace(plan, modes=cases.targets.shape[1], fitted_for_noise=recipe.noise is not None)
-    if plan.residual and choose_form:
-        trained = fit_with_circuit(best_form(plan, cases, recipe, stages), cases, recipe, stages)
-    else:
-        trained = fit_network(plan, cases, recipe, stages)
+    if plan.residual:
+        plan = best_form(plan, cases, recipe, stages)
+    fit = fit_with_circuit if plan.residual and plan.encoding else fit_network
+    trained = fit(plan, cases, recipe, stages)
     curves = _nrmse_curves(trained, reduction, groups, variances)
     varying = [curves[name] for name, own in groups.items() if variances[own].any()]
     kept = list(trained.steps).index(trained.kept_step)
