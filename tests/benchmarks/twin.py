@@ -1,16 +1,13 @@
 """The twin beside its baselines, on one thread.
 
 python -m tests.benchmarks.twin [bridge] [noisy] [few] [nebraska] [channels] [quantities]
-    [latency] [trust] [clusters]
+    [latency] [circuit] [clusters]
 
 A data set may be followed by the models to run, as in ``nebraska:default,ridge_pod``.
 """
 
 import os
-import resource
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +22,6 @@ from sklearn.preprocessing import StandardScaler
 from qiskit_qtwin.datasets import load_bridge
 from qiskit_qtwin.io.cases import read_cases
 from qiskit_qtwin.twin import (
-    Monitor,
     QMLPRegressor,
     RidgePOD,
     analyse_clusters,
@@ -148,63 +144,11 @@ def latency():
         print_row(name, taken, next(iter(times.values())) / taken)
 
 
-def trust():
-    """On 3,000 cases with 1% noise, tested on 3,000 others."""
-    fitted, tested = (load_bridge(3000, noise=0.01, seed=seed) for seed in (1, 2))
-    twin, moves = QMLPRegressor(random_state=0).fit(*fitted.tables()), tested.fields.std(0) > 1e-12
-    print_header("dead channel", "NRMSE", "trained without it", "ratio", "95% coverage", "flagged")
-    for dead in (None, *range(7)):
-        lost = np.arange(7) == dead
-        assessed = twin.assess(np.where(lost, np.nan, tested.sensors))
-        error, reference = nrmse(tested.fields, assessed.field), twin
-        if dead is not None:
-            reference = QMLPRegressor(learn_dead_channels=False, random_state=0)
-            reference.fit(fitted.sensors[:, ~lost], fitted.fields)
-        best = nrmse(tested.fields, reference.predict(tested.sensors[:, ~lost]))
-        inside = abs(assessed.field - tested.fields) <= assessed.half_width
-        name = "none" if dead is None else tested.sensor_names[dead]
-        print_row(name, error, best, error / best, inside[:, moves].mean(), assessed.unusual.mean())
-
-    print_header("fault, on each channel in turn", "flagged", "channel named", "named rightly")
-    for name, fault in {
-        "spike of 5σ": lambda x: x + 5 * x.std(),
-        "stuck at 1σ": lambda x: 0 * x + x.std(),
-        "drift of 1σ": lambda x: x + x.std(),
-        "degrees for radians": np.degrees,
-    }.items():
-        rows = []
-        for channel in range(7):
-            sensors = tested.sensors[:500].copy()
-            sensors[:, channel] = fault(sensors[:, channel])
-            assessed = twin.assess(sensors)
-            rows.append(
-                [
-                    assessed.unusual.mean(),
-                    (assessed.suspect >= 0).mean(),
-                    (assessed.suspect == channel).mean(),
-                ]
-            )
-        print_row(name, *np.mean(rows, axis=0).tolist())
-
-    print_header("readings followed", "a second", "peak memory (MB)")
-    with tempfile.TemporaryDirectory() as folder:
-        log, table = Path(folder, "log.csv"), tested.tables()[0][:2000]
-        table[:0].to_csv(log, index=False)
-        monitor, text, done = (
-            Monitor(twin, log, Path(folder, "out.csv"), threshold=0.01),
-            table.to_csv(header=False, index=False),
-            0,
-        )
-        for count in (100_000, 900_000):
-            with log.open("a") as file:
-                file.writelines([text] * (count // 2000))
-            start = time.perf_counter()
-            done += sum(len(batch.rows) for batch in iter(monitor.poll, None))
-            print_row(
-                f"{done:,}",
-                round(count / (time.perf_counter() - start)),
-                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
-            )
+def circuit():
+    twin = QMLPRegressor(max_epochs=1).fit(*load_bridge(100).tables())
+    drawn = twin.circuit_layers()[0].neural_network.circuit
+    drawn.measure_all()
+    drawn.draw("mpl", fold=19).savefig("docs/images/twin_circuit.png", dpi=60, bbox_inches="tight")
 
 
 def clusters():
@@ -215,5 +159,5 @@ def clusters():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for name in sys.argv[1:] or [*DATA, "channels", "quantities", "latency", "trust", "clusters"]:
+    for name in sys.argv[1:] or [*DATA, "channels", "quantities", "latency", "clusters"]:
         accuracy(name) if name.partition(":")[0] in DATA else globals()[name]()

@@ -23,7 +23,7 @@ from .metrics import Metrics, score_quantities
 FEWEST_TO_SPLIT = 10
 _TIMED_CALLS = 50
 
-MODELS: dict[str, dict[str, object] | None] = {
+MODELS: dict[str, dict[str, Any] | None] = {
     "default": {},
     "circuit_frozen": {"circuit": "frozen", "learn_dead_channels": False},
     "circuit_removed": {"circuit": "removed", "learn_dead_channels": False},
@@ -117,7 +117,7 @@ def compare_models(
         kept = rows_without_wild_values(*train)
         train = (_rows(train[0], kept), _rows(train[1], kept))
     options["keep_wild_values"] = True
-    groups = quantity_groups(train[1], np.asarray(train[1], float).std(axis=0).reshape(-1))
+    groups = quantity_groups(train[1])
     for name in names:
         preset = MODELS[name]
         model = RidgePOD() if preset is None else QMLPRegressor(**options | preset)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ from ...nn import QuantumLayer
 from ...nn.engines.autograd import Evaluator
 from ...nn.engines.base import Engine
 from ...nn.engines.noisy import Device
+from ...qnn.compiled_network import CompiledNetwork
 from .reduction import ridge
 
 CircuitNoise = float | Device
@@ -87,7 +88,7 @@ class DeviceNoise:
             all_strings: Which of the two.
         """
         loss = float(self.device) if isinstance(self.device, Real) else None
-        qubits = layer.neural_network.circuit.num_qubits
+        qubits = cast(CompiledNetwork, layer.neural_network).num_virtual_qubits
         if loss is None:
             layer.set_noise(self.device, mitigate="readout")
         elif qubits <= MAX_NOISY_QUBITS:

@@ -30,12 +30,14 @@ def selections(groups: Groups) -> list[np.ndarray | slice]:
     return list(groups.values()) if len(groups) > 1 else [slice(None)]
 
 
-def quantity_groups(fields: ArrayLike, sizes: np.ndarray) -> dict[str, np.ndarray]:
+def quantity_groups(fields: ArrayLike, sizes: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """Return the outputs of each quantity in a user's table or array.
 
     Names and stated units say what they can. The other outputs are parted where their ``sizes``,
     or standard deviations, leave a wide gap: as ``field 1``, ``field 2``, … from the largest down.
     """
+    if sizes is None:
+        sizes = np.asarray(fields, dtype=float).std(axis=0).reshape(-1)
     return parted_by_size(stated_layout(fields).groups, sizes)
 
 
