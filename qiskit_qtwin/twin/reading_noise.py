@@ -15,6 +15,8 @@ _ROUNDING = 3e-4
 _MOST_NOISE = 0.15
 # What remains is noise if the last quarter of the modes leaves at least this share of it.
 _PLATEAU = 0.8
+# A few outputs level off at any load that they do not show.
+_FEWEST_MODES = 12
 # The sample that is analysed. These keep the check under a second, whatever the data's size.
 _MOST_CASES = 2000
 _MOST_OUTPUTS = 400
@@ -47,7 +49,7 @@ def is_log(sensors: np.ndarray, fields: np.ndarray) -> bool:
 
 
 def _left_by_the_fields(readings: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Return what the outputs leave of each standardised channel, and whether more would help."""
+    """Return what the outputs leave of each standardised channel, and whether it is noise."""
     count = len(readings)
     # An output that is a channel's own column would explain its noise too.
     is_copy = (np.abs(readings.T @ outputs) > count * (1 - 1e-12)).any(axis=0)
@@ -56,13 +58,30 @@ def _left_by_the_fields(readings: np.ndarray, outputs: np.ndarray) -> tuple[np.n
     used = max(min(rank, _MOST_MODES, count - 1 - _SPARE_CASES), 0)
 
     def left_by(number: int) -> np.ndarray:
-        rest = readings - modes[:, :number] @ (modes[:, :number].T @ readings)
+        return readings - modes[:, :number] @ (modes[:, :number].T @ readings)
+
+    def shares(rest: np.ndarray, number: int) -> np.ndarray:
         return np.sqrt(np.square(rest).sum(axis=0) / (count - 1 - number))
 
-    left = left_by(used)
+    rest = left_by(used)
+    left = shares(rest, used)
+    fewer = 3 * used // 4
+    left_by_fewer = shares(left_by(fewer), fewer)
+    has_levelled = used >= _FEWEST_MODES and np.median(left) > _PLATEAU * np.median(left_by_fewer)
     is_exhausted = used == rank < len(singular)
-    has_levelled = np.median(left) > _PLATEAU * np.median(left_by(3 * used // 4))
-    return left, not (is_exhausted or has_levelled)
+    is_noise = (has_levelled or is_exhausted) and _are_independent(rest, count - 1 - used)
+    return left, bool(is_noise and np.median(left) < _MOST_NOISE)
+
+
+def _are_independent(rest: np.ndarray, freedom: int) -> bool:
+    """Return whether no channel's remainder follows from the others', as a hidden load's would."""
+    channels = rest.shape[1]
+    if channels > freedom / 2:  # Too few cases to tell.
+        return True
+    rest = _standardised(rest)
+    precision = np.linalg.inv(rest.T @ rest / len(rest) + _ROUNDING**2 * np.eye(channels))
+    unexplained = freedom / (freedom - channels + 1) / np.diag(precision)
+    return bool(np.median(unexplained) > _PLATEAU**2)
 
 
 def _roughness(log: np.ndarray) -> np.ndarray:
@@ -92,8 +111,8 @@ def noise_in_readings(sensors: np.ndarray, fields: np.ndarray) -> np.ndarray | N
     if not varies.any():
         return None
     outputs = _standardised(fields[np.ix_(rows, _sample(fields.shape[1], _MOST_OUTPUTS))])
-    shares, is_falling = _left_by_the_fields(readings[:, varies], outputs)
-    if is_falling or np.median(shares) > _MOST_NOISE:
+    shares, is_noise = _left_by_the_fields(readings[:, varies], outputs)
+    if not is_noise:
         if len(sensors) <= _SPARE_CASES or not is_log(sensors, fields):
             return None
         shares = np.minimum(shares, _roughness(_standardised(sensors)[:, varies]))

@@ -24,6 +24,9 @@ ROUNDING = 1e-12
 # Each pair of dead channels is calibrated on its own if there are no more pairs than this. Random
 # gaps would otherwise ask for a calibration with nearly every reading.
 _MOST_PAIRS = 64
+# Say an output drifts steadily, by D over a log. The halves' mean errors then differ by D, and
+# their largest errors are 0.75 D. When as much time has passed again, the twin is off by 1.5 D.
+_DRIFT_AHEAD = 0.75
 _SENSITIVITY_CASES = 32
 _SCORES_AT_ONCE = 1 << 20
 _MOST_QUANTILES_KEPT = 1 << 24
@@ -48,7 +51,8 @@ class Intervals:
     ``quantile[j] * sqrt((d * usual_error[j])**2 + imputation_error[j]**2)``.
 
     The last term is zero unless channels are dead. The quantile comes from the calibration cases,
-    with the same channels dead, and is worked out when it is first needed.
+    with the same channels dead, and is worked out when it is first needed. After a log, the
+    half-width also allows for as much steady drift again as the log showed.
 
     Attributes:
         surrogate: The twin's map from readings to fields.
@@ -98,7 +102,7 @@ class Intervals:
                 scales = self._scales(difficulty[gapped[among]], imputed_std[among], outputs)
                 scales *= self._quantiles(loss, coverage)[outputs]
                 widths[gapped[among]] = scales
-        widths += ROUNDING * np.abs(self.surrogate.offset.reshape(-1)[outputs])
+        widths += self._allowance[outputs]
         return widths
 
     def _rows_by_loss(self, dead: np.ndarray) -> dict[_Loss, list[int]]:
@@ -133,6 +137,16 @@ class Intervals:
     def _usual_error(self) -> np.ndarray:
         """Each output's RMS error."""
         return np.sqrt(self._mean_squares(self._errors) + self.calibration.truncation_error**2)
+
+    @cached_property
+    def _allowance(self) -> np.ndarray:
+        """What each output's half-width gains for rounding and, after a log, for further drift."""
+        allowance = ROUNDING * np.abs(self.surrogate.offset.reshape(-1))
+        if self.calibration.is_log:
+            earlier, later = (self._errors[self.calibration.groups == half] for half in (0, 1))
+            drift = (later.mean(axis=0) - earlier.mean(axis=0)) @ self.surrogate.decoder
+            allowance += _DRIFT_AHEAD * np.abs(drift)
+        return allowance
 
     @cached_property
     def _difficulty(self) -> Difficulty:
