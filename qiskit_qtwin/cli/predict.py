@@ -29,6 +29,10 @@ def predict(
     intervals: Annotated[
         Path | None, Option(help="Also write the intervals' half-widths here.")
     ] = None,
+    residuals: Annotated[
+        Path | None,
+        Option(help="Also write each channel's residual, and the control chart's statistic, here."),
+    ] = None,
     coverage: Coverage = 0.95,
     baseline: Baseline = None,
     inputs: InputColumns = "",
@@ -40,14 +44,17 @@ def predict(
 ) -> None:
     """Write the field for each reading, and say which readings are doubtful."""
     from ..io.outputs import check_outputs
+    from ..io.tables import check_table_output
     from ..twin import QMLPRegressor
     from ..twin.channel_reader import ChannelReader
     from ..twin.export import FilePrediction, check_output
 
-    check_outputs([output, intervals], [model, readings, baseline])
+    check_outputs([output, intervals, residuals], [model, readings, baseline])
     twin = QMLPRegressor.load(model)
     for path in filter(None, (output, intervals)):
         check_output(path, twin)
+    if residuals:
+        check_table_output(residuals)
     prediction = FilePrediction(
         twin,
         readings,
@@ -61,6 +68,6 @@ def predict(
             return
         if run is not None:
             run.rehearse(prediction.run)
-        tally = prediction.run(output, intervals)
+        tally = prediction.run(output, intervals, residuals)
     typer.echo(f"Wrote {tally.rows:,} rows of {len(twin.output_labels()):,} outputs to {output}")
     echo_warnings(tally.warnings())

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from . import live, predict
+from . import calibrate, live, predict
 from .options import (
     FaultCodes,
     Seed,
@@ -139,6 +139,7 @@ def fit(
 
 
 app.command()(predict.predict)
+app.command()(calibrate.calibrate)
 
 
 @app.command()

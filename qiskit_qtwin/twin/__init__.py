@@ -10,6 +10,7 @@ from .model.presets import PRESETS
 from .regressor import DeadChannelWarning, QMLPRegressor
 from .superposition import superpose_cases
 from .uncertainty.assessment import Assessment
+from .uncertainty.site import SiteCalibration
 from .wild_values import WildValueWarning
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Monitor",
     "QMLPRegressor",
     "RidgePOD",
+    "SiteCalibration",
     "WildValueWarning",
     "analyse_clusters",
     "compare_models",

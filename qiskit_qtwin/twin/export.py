@@ -1,4 +1,4 @@
-"""A twin's predictions for a file of readings, written block by block, and its doubts."""
+"""A twin's predictions for a file of readings, written block by block."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,17 +10,17 @@ import pandas as pd
 
 from ..io.fe_results.series import SeriesWriter, series_writer
 from ..io.tables import Table, check_table_output, read_blocks, table_writer
-from ..io.tables.joining import MOST_NOTES
 from ..io.tables.results_file import unless_watched
 from ..io.tables.writing import RowWriter
 from .channel_reader import ChannelReader
 from .regressor import QMLPRegressor
-from .uncertainty.assessment import Assessment
+from .tally import Tally
 
 # A block's fields take 16 MB at most, and the network's activations about as much.
 _VALUES_AT_ONCE = 1 << 21
 _MOST_ROWS_AT_ONCE = 4096
 _FEWEST_ROWS_AT_ONCE = 16
+_STATISTIC = "change_statistic"
 
 
 def rows_at_once(twin: QMLPRegressor) -> int:
@@ -94,66 +94,6 @@ def _field_writer(
         yield _WithDerived(writer, extend) if derived else writer
 
 
-class Tally:
-    """Counts what is doubtful in a file's readings.
-
-    Attributes:
-        rows: The readings so far.
-        empty: Those with no value at all.
-    """
-
-    def __init__(self, channels: Sequence[str]) -> None:
-        self.rows = 0
-        self.empty = 0
-        self._channels = channels
-        self._dead = np.zeros(len(channels), int)
-        self._suspects = np.zeros(len(channels), int)
-        self._unusual = 0
-        self._first_unusual = 0
-        self._notes: list[str] = []
-        self._more_notes = 0
-
-    def add_notes(self, notes: Sequence[str]) -> None:
-        """Take in a reader's notes; past the first few they are only counted."""
-        kept = notes[: MOST_NOTES - len(self._notes)]
-        self._notes += kept
-        self._more_notes += len(notes) - len(kept)
-
-    def add(self, assessed: Assessment) -> None:
-        """Take in the next readings."""
-        empty = assessed.dead.all(axis=1)
-        self.empty += int(empty.sum())
-        self._dead += assessed.dead[~empty].sum(axis=0)
-        suspects = assessed.suspect[assessed.suspect >= 0]
-        self._suspects += np.bincount(suspects, minlength=len(self._channels))
-        if assessed.unusual.any() and not self._unusual:
-            self._first_unusual = self.rows + int(assessed.unusual.argmax()) + 1
-        self._unusual += int(assessed.unusual.sum())
-        self.rows += len(assessed.dead)
-
-    def warnings(self) -> list[str]:
-        """Return a sentence on each odd line and dead channel, and on empty and unusual rows."""
-        notes = list(self._notes)
-        if self._more_notes:
-            notes.append(f"There are {self._more_notes:,} more such lines.")
-        notes += [
-            f"{name} is missing in {rows:,} of {self.rows:,} readings; "
-            "they are predicted from the rest."
-            for name, rows in zip(self._channels, self._dead, strict=True)
-            if rows
-        ]
-        if self.empty:
-            notes.append(f"{self.empty:,} rows have no reading at all; their outputs are NaN.")
-        if self._unusual:
-            suspect = self._channels[int(self._suspects.argmax())]
-            blame = f" In {self._suspects.max():,} the suspect is {suspect}."
-            notes.append(
-                f"{self._unusual:,} of {self.rows:,} readings are unlike the training data, "
-                f"first row {self._first_unusual}.{blame if self._suspects.any() else ''}"
-            )
-        return notes
-
-
 @dataclass(frozen=True)
 class FilePrediction:
     """A twin's predictions for a file, in memory that does not grow with its rows.
@@ -172,19 +112,35 @@ class FilePrediction:
     fault_codes: Sequence[float] = ()
     coverage: float | None = None
 
-    def run(self, output: Path | None = None, intervals: Path | None = None) -> Tally:
+    def run(
+        self,
+        output: Path | None = None,
+        intervals: Path | None = None,
+        residuals: Path | None = None,
+    ) -> Tally:
         """Predict every row; the files appear only if all of them succeed.
 
         Args:
             output: For the fields: a ``.csv``, ``.tsv``, ``.npy``, or ``.pvd`` for ParaView.
             intervals: The same for the half-widths.
+            residuals: A table for each channel's residual, in its own unit, and last for the
+                control chart's statistic, which passes 1 where the log has changed.
+
+        Returns:
+            What was doubtful in the readings.
 
         Raises:
             ValueError: If the file lacks a channel, has other units, or holds no reading at all.
         """
-        tally = Tally(self.twin.channel_labels())
+        channels = self.twin.channel_labels()
+        tally = Tally(channels, self.twin.input_labels()[len(channels) :])
+        chart = None
         step = rows_at_once(self.twin)
         with ExitStack() as stack:
+            checks = None
+            if residuals:
+                stack.enter_context(unless_watched(residuals))
+                checks = stack.enter_context(table_writer(residuals, [*channels, _STATISTIC]))
             fields = output and stack.enter_context(_field_writer(output, self.twin))
             widths = intervals and stack.enter_context(
                 _field_writer(intervals, self.twin, half_widths=True)
@@ -195,8 +151,11 @@ class FilePrediction:
                 for start in range(0, len(readings), step):
                     rows = readings[start : start + step]
                     labels = table.labels.iloc[start : start + step]
-                    assessed = self.twin.assess(rows, self.coverage)
-                    tally.add(assessed)
+                    assessed = self.twin.assess(rows, self.coverage, chart=chart)
+                    chart = assessed.chart
+                    tally.add(rows, assessed)
+                    if checks:
+                        checks.append(np.c_[assessed.residuals, assessed.change_statistic], labels)
                     if fields:
                         fields.append(assessed.field.reshape(len(rows), -1), labels)
                     if widths:

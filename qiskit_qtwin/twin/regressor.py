@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -32,13 +33,15 @@ from .defaults import architecture_of, recipe_of
 from .model.device_noise import CircuitNoise
 from .model.surrogate import Surrogate
 from .options import OPTION_RULES
+from .site_readings import calibrated_check, corrected_readings
 from .storage import load_twin, save_twin
 from .uncertainty.assessment import Assessment
 from .uncertainty.conformal import conformal_rank
 from .uncertainty.control_chart import ChartState
 from .uncertainty.intervals import Outputs
+from .uncertainty.site import SiteCalibration
 from .uncertainty.trust import Trust
-from .validation import output_indices, readings, rows_without_wild_values, training_data
+from .validation import output_indices, rows_without_wild_values, training_data
 
 # With fewer calibration cases, nothing says how good the estimate of a dead channel is.
 _FEWEST_TO_IMPUTE = 20
@@ -218,6 +221,48 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         """Fit to cases as the readers give them, and keep their units and mesh."""
         return self.fit(*annotated_tables(cases))
 
+    def calibrate(
+        self,
+        X: ArrayLike,
+        temperatures: str | Sequence[str] = (),
+        *,
+        baseline: ArrayLike | None = None,
+        typical_loads: bool = False,
+    ) -> Self:
+        """Learn the sensors' offsets and temperature coefficients from a site's readings.
+
+        From then on they are taken out of every reading, which must have the same temperatures.
+        Only a drift that no load would give can be learned; ``site_`` has the standard errors.
+        This replaces any earlier calibration, and is saved with the model.
+
+        Args:
+            X: A log of the healthy structure under varied loads, as the sensors gave it. It needs
+                no fields, and may have gaps.
+            temperatures: The names of its temperature columns. In an array they follow the
+                channels.
+            baseline: Readings of the unloaded structure, which fix the offsets that ``X`` cannot.
+            typical_loads: Whether the loads are a fair sample of the training cases', whatever the
+                temperature. Every drift can then be learned, but wrongly if they are not.
+
+        Returns:
+            This twin.
+
+        Raises:
+            ValueError: If a column is absent, a temperature never changes, or there are fewer
+                than 30 readings.
+        """
+        check_is_fitted(self)
+        self.trust_.check, units = calibrated_check(
+            self, X, temperatures, baseline, typical_loads=typical_loads
+        )
+        self.units_ = self.units_ | units
+        return self
+
+    @property
+    def site_(self) -> SiteCalibration | None:
+        """What ``calibrate`` learned, or None."""
+        return self.trust_.check.site
+
     @property
     def surrogate_(self) -> Surrogate:
         """The fitted scaling, network and decoder."""
@@ -240,7 +285,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     def input_labels(self) -> list[str]:
         """Return the columns of a reading: the channels, then the site's temperatures, if any."""
-        return self.channel_labels()
+        return [*self.channel_labels(), *(self.site_.temperatures if self.site_ else ())]
 
     def output_labels(self) -> list[str]:
         """The outputs' names, or their numbers."""
@@ -260,7 +305,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     def _filled(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         may_impute = hasattr(self, "trust_") and self.trust_.intervals.cases >= _FEWEST_TO_IMPUTE
-        sensors = readings(self, X, allow_nan=may_impute)
+        sensors = corrected_readings(self, X, allow_nan=may_impute)
         dead = np.isnan(sensors)
         return self.trust_.check.filled(sensors, dead) if dead.any() else sensors, dead
 

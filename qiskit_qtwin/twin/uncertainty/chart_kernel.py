@@ -23,8 +23,8 @@ _AGE, _MASS, _SQUARES, _LOAD_SHARE, _FIXED_SHARE, _LATEST = range(TOTALS)
 GRAMS = 3
 _PLAIN, _INDEPENDENT, _OF_LOADS = range(GRAMS)
 
-# A score is cut off at the first number plus the second times the spread of its lasting part. So a
-# spike cannot trip the chart, and a large shift still can.
+# A score is cut off at this number plus the recent scores' root mean square, which counts up to the
+# factor times the spread of their lasting part. So a spike cannot trip the chart, and a shift can.
 _CLIP = 3.5
 _CLIP_PER_LASTING = 10.0
 # The constants below were set on simulated logs of the bridge, other than the benchmark's.
@@ -32,8 +32,10 @@ _CLIP_PER_LASTING = 10.0
 # moves. Independent readings look alike by chance, up to the second factor times their mean.
 _DWELL_GAIN = 3.0
 _DWELL_BY_CHANCE = 1.3
-# The share of a score's variance by which the mixture may be off where the loads dwell.
+# The share of a score's variance by which the mixture may be off where the loads dwell; and more
+# under one unchanging load, which may be of a kind that the training cases missed.
 _LOCAL_BIAS = 0.1
+_SINGLE_LOAD_BIAS = 1.5
 # Sensors may be quieter than the model assumes, down to this share of its variance.
 _LEAST_NOISE = 0.25
 # Keeps a few readings under an uncommon load from deciding alone.
@@ -61,7 +63,9 @@ def _quadratic_form(matrix: np.ndarray, vector: np.ndarray, solved: np.ndarray) 
 
 
 @inlined
-def _dwell(reading: np.ndarray, waves: np.ndarray, usual: np.ndarray, recent: np.ndarray) -> float:
+def _likeness(
+    reading: np.ndarray, waves: np.ndarray, usual: np.ndarray, recent: np.ndarray
+) -> float:
     """Add a reading to ``recent``, and return how alike the recent loads are, from 0 to 1.
 
     That is the squared distance between their mean Fourier features and the training data's. The
@@ -79,7 +83,7 @@ def _dwell(reading: np.ndarray, waves: np.ndarray, usual: np.ndarray, recent: np
         recent[sine] += WEIGHT * (math.sin(phase) - usual[wave, 1] - recent[sine])
         distance += recent[cosine] ** 2 + recent[sine] ** 2
     by_chance = _DWELL_BY_CHANCE * INDEPENDENT_VARIANCE * (2 - age) / age
-    return min(max(_DWELL_GAIN * (distance / (len(waves) * age**2) - by_chance), 0.0), 1.0)
+    return min(max(distance / (len(waves) * age**2) - by_chance, 0.0), 1.0)
 
 
 @inlined
@@ -103,6 +107,7 @@ def _remember(
 @inlined
 def _test(
     dwell: float,
+    bias: float,
     products: np.ndarray,
     grams: np.ndarray,
     totals: np.ndarray,
@@ -120,7 +125,7 @@ def _test(
 
     # The scatter about the fit. Before the log began it is taken to have been as modelled.
     noise = max(totals[_SQUARES] - explained + 1 - totals[_AGE], _LEAST_NOISE)
-    always = dwell * _LOCAL_BIAS + totals[_FIXED_SHARE] / totals[_MASS]
+    always = bias + totals[_FIXED_SHARE] / totals[_MASS]
     # Quiet sensors do not lessen the loads' part of the scatter.
     of_loads = dwell + max(1 - noise, 0.0) * INDEPENDENT_VARIANCE
     lasting = always + dwell * totals[_LOAD_SHARE] / totals[_MASS]
@@ -173,7 +178,9 @@ def run_chart(
             for channel in range(channels):
                 statistics[row, channel] = totals[channel, _LATEST]
             continue
-        dwell = _dwell(filled[row], waves, usual_waves, recent_waves)
+        likeness = _likeness(filled[row], waves, usual_waves, recent_waves)
+        dwell = min(_DWELL_GAIN * likeness, 1.0)
+        bias = _LOCAL_BIAS * dwell + _SINGLE_LOAD_BIAS * likeness**2
         for axis in range(len(axes)):
             loads[axis] = 0.0
             for channel in range(channels):
@@ -202,14 +209,15 @@ def run_chart(
             own[_LOAD_SHARE] = _KEEP * own[_LOAD_SHARE] + mass * load_shares[row, channel]
             own[_FIXED_SHARE] = _KEEP * own[_FIXED_SHARE] + mass * fixed_shares[row, channel]
             lasting = (dwell * own[_LOAD_SHARE] + own[_FIXED_SHARE]) / own[_MASS]
-            clip = _CLIP + _CLIP_PER_LASTING * math.sqrt(lasting + dwell * _LOCAL_BIAS)
+            room = _CLIP_PER_LASTING * math.sqrt(lasting + bias)
+            clip = _CLIP + min(room, math.sqrt(own[_SQUARES]))
             score = min(max(scores[row, channel], -clip), clip)
             own[_SQUARES] = _KEEP * own[_SQUARES] + WEIGHT * score * score
             _remember(
                 score, regressors, load_shares[row, channel], products[channel], grams[channel]
             )
             own[_LATEST], explained[row, channel] = _test(
-                dwell, products[channel], grams[channel], own, matrix, solved
+                dwell, bias, products[channel], grams[channel], own, matrix, solved
             )
             statistics[row, channel] = own[_LATEST]
     return statistics, explained

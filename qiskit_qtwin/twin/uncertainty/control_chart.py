@@ -6,7 +6,7 @@ exponentially fading weights, and tests the coefficients with Hotelling's T².
 """
 
 import zlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -50,6 +50,7 @@ class ControlChart:
         usual_spreads: Each channel's median conditional standard deviation. Readings that fix a
             channel less well than that count for less.
         allowance: The share of each channel's score variance that lasts even in a healthy log.
+        site: Tells apart the states of charts that differ only in the site's calibration.
     """
 
     axes: np.ndarray
@@ -57,6 +58,7 @@ class ControlChart:
     usual_waves: np.ndarray
     usual_spreads: np.ndarray
     allowance: np.ndarray
+    site: bytes = b""
 
     @classmethod
     def fit(cls, held_out: Scored, *, is_log: bool) -> Self:
@@ -107,8 +109,9 @@ class ControlChart:
     @cached_property
     def _identity(self) -> list[float]:
         """A checksum of the constants, in single precision so that rounding seldom changes it."""
-        arrays = (getattr(self, field.name).astype(np.float32) for field in fields(self))
-        return [float(zlib.crc32(b"".join(array.tobytes() for array in arrays)))]
+        arrays = (self.waves, self.usual_waves, self.usual_spreads, self.allowance)
+        constants = b"".join(array.astype(np.float32).tobytes() for array in arrays)
+        return [float(zlib.crc32(constants + self.site))]
 
     def _memory(self, state: ChartState | None) -> dict[str, np.ndarray]:
         channels, terms = len(self.allowance), len(self.axes) + 1

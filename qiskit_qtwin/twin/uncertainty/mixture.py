@@ -21,6 +21,10 @@ FARTHEST = 1e12
 # Expectation-maximisation gains little after this many steps, or this change in log density.
 _MOST_STEPS = 30
 _TOLERANCE = 0.01
+# A covariance from few cases is too thin. It grows by the first number times channels / cases, and
+# in every direction by the second times its mean variance / cases. Both were set on the bridge.
+_INFLATION = 2.0
+_SPHERICAL_SHARE = 0.03
 
 
 class Conditionals(NamedTuple):
@@ -73,8 +77,12 @@ class Mixture:
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fitted.fit(readings)
-        covariances = fitted.covariances_ + np.diag(variances - variances.min())
-        return cls(fitted.weights_, fitted.means_, covariances)
+        identity = np.eye(len(variances))
+        own = fitted.covariances_ - variances.min() * identity
+        cases = (fitted.weights_ * len(readings)).clip(min=1)[:, None, None]
+        mean_variance = np.einsum("kii->k", own)[:, None, None] / len(variances)
+        doubt = _INFLATION * len(variances) * own + _SPHERICAL_SHARE * mean_variance * identity
+        return cls(fitted.weights_, fitted.means_, own + doubt / cases + np.diag(variances))
 
     @classmethod
     def average(cls, mixtures: Sequence[Self]) -> Self:

@@ -1,68 +1,26 @@
 """All that a twin knows of its sensors alone: it fills in dead channels, and finds faults."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..sensor_errors import SensorErrors
 from ..surrogate_arrays import Arrays, under_prefix, with_prefix
 from .assessment import Assessment
-from .control_chart import ChartState, ControlChart
-from .faults import FaultCheck
+from .control_chart import ChartState
 from .format_1 import Format1Check
-from .healthy_readings import HealthyReadings
+from .learned_checks import LearnedChecks
 from .mixture import Mixture
+from .site import SiteCalibration, fit_site, site_to_parts, with_temperatures
 
-# More training readings than this add time and little else.
-_MOST_CASES = 6000
-_MOST_VALUES = 2_000_000
-# A log is thinned to stretches of at least this many readings, which outlast the chart's memory.
-_STRETCH = 250
-# Rows are a log if their lag-one autocorrelation passes this.
-_LOG_LIKENESS = 0.5
 # A file of format 1 does not say how noisy its sensors are; the chart allows this share of σ.
 _FORMAT_1_NOISE = 0.02
+# The chart's allowance is set by at most this many of a site's latest readings.
+_MOST_SITE_READINGS = 100_000
 _KEY = "sensor_check"
-
-
-class _Learned(NamedTuple):
-    """What is learned from the training readings."""
-
-    faults: FaultCheck
-    chart: ControlChart
-
-
-def _learn(
-    readings: np.ndarray,
-    errors: SensorErrors,
-    mean: np.ndarray,
-    gain: np.ndarray,
-    *,
-    nonlinear: bool,
-    seed: int,
-) -> _Learned:
-    """Fit to standardised readings that lack the standardised ``errors``."""
-    is_log = np.vdot(readings[1:], readings[:-1]) > _LOG_LIKENESS * np.vdot(readings, readings)
-    most = max(_MOST_CASES, 4 * readings.shape[1])
-    if len(readings) > most:
-        stretches = np.arange(len(readings)) // (_STRETCH if is_log else 1)
-        chosen = np.linspace(0, stretches[-1], most // (_STRETCH if is_log else 1)).round()
-        readings = readings[np.isin(stretches, chosen)]
-    healthy, held_out = HealthyReadings.fit(
-        readings, errors, -mean * gain, nonlinear=nonlinear, is_log=bool(is_log), seed=seed
-    )
-    return _Learned(
-        faults=FaultCheck.fit(healthy, held_out, gain),
-        chart=ControlChart.fit(held_out, is_log=bool(is_log)),
-    )
-
-
-def _arrays_of(part: Mixture | HealthyReadings | ControlChart) -> Arrays:
-    values = {field.name: getattr(part, field.name) for field in fields(part)}
-    return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +31,15 @@ class SensorCheck:
         mean: A standardised reading is (reading − mean) · gain.
         gain: Each channel's 1/σ, or 0 for one that never varied, which is ignored.
         source: What was learned, or the check of a file of format 1.
+        site: The drifts to take out of each reading, if they have been learned.
+        site_allowance: The control chart's allowance for the wander that the site showed.
     """
 
     mean: np.ndarray
     gain: np.ndarray
-    source: _Learned | Format1Check
+    source: LearnedChecks | Format1Check
+    site: SiteCalibration | None = None
+    site_allowance: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def fit(
@@ -101,15 +63,71 @@ class SensorCheck:
             seed: Seeds the fit.
         """
         readings = (sensors - mean) * gain
-        learned = _learn(readings, errors.scaled(gain), mean, gain, nonlinear=nonlinear, seed=seed)
+        learned = LearnedChecks.fit(
+            readings, errors.scaled(gain), mean, gain, nonlinear=nonlinear, seed=seed
+        )
         return cls(mean=mean, gain=gain, source=learned)
 
     @cached_property
-    def _learned(self) -> _Learned:
-        if isinstance(self.source, _Learned):
+    def _trained(self) -> LearnedChecks:
+        if isinstance(self.source, LearnedChecks):
             return self.source
         errors = replace(SensorErrors.none(len(self.gain)), noise=_FORMAT_1_NOISE * (self.gain > 0))
-        return _learn(self.source.readings, errors, self.mean, self.gain, nonlinear=True, seed=0)
+        return LearnedChecks.fit(
+            self.source.readings, errors, self.mean, self.gain, nonlinear=True, seed=0
+        )
+
+    @cached_property
+    def _learned(self) -> LearnedChecks:
+        if self.site is None:
+            return self._trained
+        return self._trained.on_site(self.site_allowance, self.site.offsets.tobytes())
+
+    def calibrated(
+        self,
+        sensors: np.ndarray,
+        temperatures: np.ndarray,
+        *,
+        names: Sequence[str],
+        reference: np.ndarray,
+        known_offsets: np.ndarray,
+        typical_loads: bool,
+    ) -> Self:
+        """Return the check for the site that gave this healthy log; see ``fit_site``."""
+        trained = self._trained.on_site(self._trained.chart.allowance)
+        healthy = trained.faults.healthy
+        dead = np.isnan(sensors)
+        site = fit_site(
+            healthy,
+            self._standardised(sensors - known_offsets, dead),
+            temperatures,
+            names=names,
+            reference=reference,
+            known_offsets=known_offsets,
+            gain=self.gain,
+            typical_loads=typical_loads,
+        )
+        log = self._standardised(sensors - site.drifts(temperatures), dead)[-_MOST_SITE_READINGS:]
+        allowance = trained.chart.allowing(healthy.score(log)).allowance
+        return replace(self, site=site, site_allowance=allowance)
+
+    @cached_property
+    def _with_temperatures(self) -> Mixture:
+        assert self.site is not None
+        return with_temperatures(self._learned.faults.healthy.mixture, self.site, self.gain)
+
+    def corrected(self, sensors: np.ndarray, temperatures: np.ndarray) -> np.ndarray:
+        """Return readings less the site's drifts. A missing temperature is estimated first."""
+        if self.site is None:
+            return sensors
+        if len(rows := np.flatnonzero(np.isnan(temperatures).any(axis=1))):
+            channels = (sensors[rows] - self.site.offsets - self.mean) * self.gain
+            joint = np.hstack([channels, temperatures[rows] - self.site.reference])
+            estimates = self._with_temperatures.conditionals(joint).estimates
+            joint = np.where(np.isnan(joint), estimates, joint)
+            temperatures = temperatures.copy()
+            temperatures[rows] = self.site.reference + joint[:, len(self.gain) :]
+        return sensors - self.site.drifts(temperatures)
 
     def to_parts(self) -> tuple[dict[str, Any], Arrays]:
         """Return what to add to a model file's header and to its arrays."""
@@ -119,16 +137,16 @@ class SensorCheck:
             header["format_1"], own = self.source.to_parts()
             arrays |= with_prefix("format_1", own)
         else:
-            faults, chart = self.source
-            arrays |= {"limits": faults.limits} | with_prefix("chart", _arrays_of(chart))
-            arrays |= with_prefix("healthy", _arrays_of(faults.healthy))
-            arrays |= with_prefix("mixture", _arrays_of(faults.healthy.mixture))
+            arrays |= self.source.to_arrays()
+        if self.site is not None:
+            header["temperatures"], own = site_to_parts(self.site)
+            arrays |= with_prefix("site", own) | {"site_allowance": self.site_allowance}
         return {_KEY: header}, with_prefix(_KEY, arrays)
 
     @classmethod
     def from_parts(cls, header: Mapping[str, Any], arrays: Arrays) -> Self:
         """Read it from the whole header and all the arrays of a model file, of any format."""
-        source: _Learned | Format1Check
+        source: LearnedChecks | Format1Check
         if _KEY not in header:
             source = Format1Check.from_parts(header, arrays)
             return cls(mean=arrays["0.mean"], gain=arrays["0.gain"], source=source)
@@ -136,13 +154,12 @@ class SensorCheck:
         if "format_1" in header:
             source = Format1Check.from_parts(header["format_1"], under_prefix("format_1", arrays))
         else:
-            mixture = Mixture(**under_prefix("mixture", arrays))
-            healthy = HealthyReadings(mixture, **under_prefix("healthy", arrays))
-            source = _Learned(
-                faults=FaultCheck(healthy=healthy, limits=arrays["limits"], gain=arrays["gain"]),
-                chart=ControlChart(**under_prefix("chart", arrays)),
-            )
-        return cls(mean=arrays["mean"], gain=arrays["gain"], source=source)
+            source = LearnedChecks.from_arrays(arrays, arrays["gain"])
+        check = cls(mean=arrays["mean"], gain=arrays["gain"], source=source)
+        if "temperatures" not in header:
+            return check
+        site = SiteCalibration(tuple(header["temperatures"]), **under_prefix("site", arrays))
+        return replace(check, site=site, site_allowance=arrays["site_allowance"])
 
     @cached_property
     def _deviations(self) -> np.ndarray:
