@@ -67,6 +67,10 @@ class _Shared:
     time_format: Annotated[
         str | None, Option(help="That of its times, such as '%d/%m/%Y %H:%M', if in doubt.")
     ] = None
+    publish: Annotated[
+        str | None,
+        Option(help="Send results and alarms to mqtt[s]://HOST/TOPIC, or a topic of LOG's broker."),
+    ] = None
     state: Annotated[
         Path | None,
         Option(help="The SQLite file of the alarms; by default OUTPUT.state, or else LOG.state."),
@@ -95,6 +99,7 @@ class _Shared:
             fault_codes=listed_numbers(self.fault_codes),
             time_zone=self.time_zone,
             time_format=self.time_format,
+            publish=self.publish,
         )
 
 

@@ -228,3 +228,4 @@ def compare(
 
 app.command()(live.watch)
 app.command()(live.serve)
+app.command()(live.alarms)

@@ -32,6 +32,7 @@ class Database:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
+        self.is_on_disk = path is not None
         self._lock = threading.RLock()
         self._depth = 0
         self._connection = sqlite3.connect(

@@ -35,8 +35,6 @@ def spans(
 
 def _at_peak(limit: Limit, peaks: Peaks, rows: Sequence[Row], alarm: Alarm, row: int) -> Alarm:
     index = int(peaks.index[row])
-    value = float(peaks.value[row])
-    half_width = float(peaks.half_width[row])
     detail = ""
     if rows[row]["status"] == "unusual":
         suspect = rows[row]["suspect"]
@@ -45,9 +43,9 @@ def _at_peak(limit: Limit, peaks: Peaks, rows: Sequence[Row], alarm: Alarm, row:
     return replace(
         alarm,
         level=level_of(alarm.severity),
-        worst=value,
-        lower=value - half_width,
-        upper=value + half_width,
+        worst=float(peaks.value[row]),
+        lower=float(peaks.lower[row]),
+        upper=float(peaks.upper[row]),
         limit=float(limit.sizes[index]),
         unit=limit.units[index],
         place=limit.names[index],
@@ -113,8 +111,7 @@ class Episodes:
         """Take in the control chart of the next readings."""
 
         def at_worst(alarm: Alarm, row: int) -> Alarm:
-            means = np.nansum(assessed.scores[max(row - 50, 0) : row + 1], axis=0)
-            place = channels[int(np.abs(means).argmax())]
+            place = channels[assessed.changed_channel[row]]
             return replace(alarm, worst=alarm.severity, limit=1.0, place=place)
 
         self._follow(

@@ -38,7 +38,7 @@ class Arrival:
 
 
 class Feed(Protocol):
-    """A source of readings that can be read again from any recent bookmark."""
+    """A source of readings that is read in order, and after a restart from a saved bookmark."""
 
     @property
     def problem(self) -> str:
@@ -53,6 +53,12 @@ class Feed(Protocol):
 
     def read_unfinished(self, bookmark: Bookmark, most: int) -> Arrival | None:
         """Return what ``read`` holds back because more of it may come, such as half a line."""
+
+    def take_notes(self) -> list[str]:
+        """Return the sentences that no arrival has carried yet."""
+
+    def has_more(self) -> bool:
+        """Return whether readings were still on their way when ``read`` gave None."""
 
     def wait(self, seconds: float) -> None:
         """Wait for readings, for this long at most."""

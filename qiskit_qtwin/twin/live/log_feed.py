@@ -75,6 +75,14 @@ class LogFeed:
         news = self._follower.read(_position(bookmark), most, to_the_end=True)
         return news and self._arrival(news)
 
+    def take_notes(self) -> list[str]:
+        """Return none, as each belongs to a line."""
+        return []
+
+    def has_more(self) -> bool:
+        """Return False, as a file can be read to its end at once."""
+        return False
+
     def wait(self, seconds: float) -> None:
         """Sleep; a file on a network share gives no notice of a change."""
         time.sleep(seconds)

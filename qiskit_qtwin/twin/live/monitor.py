@@ -26,10 +26,13 @@ from .episodes import Episodes
 from .feed import Arrival, Bookmark, Feed
 from .file_names import written_files
 from .log_feed import LogFeed
+from .mqtt.address import Address, is_address
+from .mqtt.feed import MqttFeed
+from .mqtt.publisher import Publisher, destination, topics_of
 from .pipeline import Pipeline
 from .recording import Recording
 from .rows import Row
-from .screening import LARGEST_NUMBER, screened, without_codes
+from .screening import screened, without_codes, without_garbled_rows
 from .snapshot import Snapshot, channel_health
 from .thresholds import Thresholds, limits_of
 from .times import TimeReader
@@ -66,6 +69,8 @@ class Monitor:
         fault_codes: Numbers that mean a missing value, besides the logger's own.
         time_zone: The IANA name of the zone of times that state none; by default this machine's.
         time_format: The ``strptime`` format of the times, if it cannot be told from them.
+        publish: Where to send results and alarms: ``mqtt://HOST/TOPIC``, or a topic on the broker
+            of the readings.
 
     Attributes:
         source: The log's full path, or the broker's address.
@@ -93,6 +98,7 @@ class Monitor:
         fault_codes: Sequence[float] = (),
         time_zone: str | None = None,
         time_format: str | None = None,
+        publish: str | None = None,
     ) -> None:
         if not 0 <= hysteresis < 1:
             raise ValueError(f"Expected a hysteresis from 0 to below 1, got {hysteresis}.")
@@ -104,13 +110,15 @@ class Monitor:
         self.coverage = coverage
         self.fault_codes = fault_codes
         self.limits = limits_of(twin, threshold)
-        self.source = str(Path(log).resolve())
+        broker = Address.parse(str(log)) if is_address(log) else None
+        published_to = destination(publish, broker) if publish else None
+        self.source = str(broker or Path(log).resolve())
         self._reader = ChannelReader(twin, baseline, inputs)
         self._most_rows = rows_at_once(twin)
         times = TimeReader(time_zone, time_format)
         output = None if output is None else Path(output)
         state = None if state is None else Path(state)
-        check_outputs(written_files(output, state), [log])
+        check_outputs(written_files(output, state), [None if broker else log])
 
         self._run = secrets.token_hex(8)
         self._started = time.time()
@@ -122,8 +130,6 @@ class Monitor:
         with ExitStack() as stack:
             recording = Recording(twin, self.source, output, state, outputs)
             self._recording = stack.enter_context(closing(recording))
-            feed = LogFeed(Path(log), twin, self._reader, fault_codes)
-            self._feed: Feed = stack.enter_context(closing(feed))
             self._episodes = Episodes(
                 recording.alarms.open(), recording.alarms.last_id(), hysteresis
             )
@@ -138,6 +144,25 @@ class Monitor:
             self._standing = self._pipeline.resume(recording.resume())
             self._bookmark = self._standing.progress.bookmark
             recording.alarms.save(self._episodes.take_changes())
+            self._publisher = None
+            if published_to:
+                self._publisher = Publisher(published_to, broker, recording, self._count())
+                stack.callback(self._close_publisher)
+            self._feed: Feed
+            if broker:
+                own_topics = topics_of(published_to) if published_to else set()
+                self._feed = MqttFeed(
+                    broker,
+                    twin,
+                    self._reader,
+                    recording.database,
+                    inputs=inputs,
+                    fault_codes=fault_codes,
+                    is_wanted=lambda topic: topic not in own_topics,
+                )
+            else:
+                self._feed = LogFeed(Path(log), twin, self._reader, fault_codes)
+            stack.callback(self._feed.close)
             self._held = stack.pop_all()
 
     @property
@@ -185,6 +210,8 @@ class Monitor:
                 on_failure.pop_all()
         else:
             self._caught_up = time.time()
+        if self._publisher:
+            self._publisher.send(self._count())
         return batch
 
     def check_silence(self) -> Update | None:
@@ -193,6 +220,7 @@ class Monitor:
         problem = self._feed.problem
         notes = [problem] if problem and problem != self._told_problem else []
         self._told_problem = problem
+        notes += self._take_notes()
         as_of = progress.freshness.as_of or self._started
         is_overdue = time.time() - as_of > self._pipeline.allowed_age(progress)
         if is_overdue and not (self._is_behind() or self._feed.is_starting):
@@ -202,7 +230,7 @@ class Monitor:
             self._recording.alarms.save(alarms)
         return Update(rows=[], alarms=alarms, notes=notes) if alarms or notes else None
 
-    def to_the_end(self) -> Iterator[Batch]:
+    def to_the_end(self) -> Iterator[Update]:
         """Give a batch at a time of all that is waiting, and close the monitor.
 
         A last line with no end is read too. The logger may be in the midst of it, so the next run
@@ -213,6 +241,10 @@ class Monitor:
         """
         with self:
             yield from iter(self.poll, None)
+            while self._feed.has_more():
+                yield from iter(self.poll, None)
+            if notes := self._take_notes():
+                yield Update(rows=[], alarms=[], notes=notes)
             standing = self._standing
             batches = []
             while arrival := self._next_arrival(self._feed.read_unfinished):
@@ -227,7 +259,7 @@ class Monitor:
 
     def finish(self) -> list[Batch]:
         """Return the batches of ``to_the_end``."""
-        return list(self.to_the_end())
+        return [update for update in self.to_the_end() if isinstance(update, Batch)]
 
     def snapshot(self) -> Snapshot:
         """Return the last reading, its age, and whether all is well."""
@@ -290,8 +322,7 @@ class Monitor:
         Returns:
             The twin's view of them, and the row of each.
         """
-        given = np.array(readings, float)
-        given[(np.isfinite(given) & (np.abs(given) > LARGEST_NUMBER)).any(axis=1)] = np.nan
+        given = without_garbled_rows(np.array(readings, float))
         clear_fault_codes(given, self.fault_codes)
         usable = screened(self.twin, given - self.baseline, lambda: without_codes(given))
         assessed, rows, _ = self._pipeline.evaluate(usable)
@@ -306,6 +337,21 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _take_notes(self) -> list[str]:
+        notes = self._feed.take_notes()
+        if self._publisher:
+            notes += self._publisher.take_notes()
+        with self._lock:
+            self._recent_notes.extend(notes)
+        return notes
+
+    def _count(self) -> int:
+        return self._standing.progress.count
+
+    def _close_publisher(self) -> None:
+        if self._publisher:
+            self._publisher.close(self._count())
 
     def _is_behind(self) -> bool:
         allowed = self._pipeline.allowed_age(self._standing.progress)

@@ -94,7 +94,8 @@ def summarise(
 
     indices = of_the_worst([each.index for each in peaks]).tolist()
     values = of_the_worst([each.value for each in peaks]).tolist()
-    widths = of_the_worst([each.half_width for each in peaks]).tolist()
+    lower = of_the_worst([each.lower for each in peaks]).tolist()
+    upper = of_the_worst([each.upper for each in peaks]).tolist()
     severities = of_the_worst([each.severity for each in peaks])
     levels = list(map(level_of, severities.tolist()))
     is_bad = (assessed.dead.all(axis=1) | ~np.isfinite(severities)).tolist()
@@ -112,8 +113,8 @@ def summarise(
             suspect=channels[suspects[row]] if suspects[row] >= 0 else "",
             peak_output=limits[limit].names[indices[row]],
             peak=values[row],
-            lower=values[row] - widths[row],
-            upper=values[row] + widths[row],
+            lower=lower[row],
+            upper=upper[row],
             alarm=levels[row],
             changed=changed[row],
             chart=chart[row],

@@ -26,6 +26,12 @@ def without_codes(values: np.ndarray) -> np.ndarray:
     return np.where(np.isin(np.abs(values), _CODE_SIZES), np.nan, values)
 
 
+def without_garbled_rows(values: np.ndarray) -> np.ndarray:
+    """Return a copy of ``values`` with NaN for each row that has a number above any code."""
+    is_garbled = (np.isfinite(values) & (np.abs(values) > LARGEST_NUMBER)).any(axis=1)
+    return np.where(is_garbled[:, None], np.nan, values)
+
+
 def screened(
     twin: QMLPRegressor, readings: np.ndarray, read_without_codes: Callable[[], np.ndarray]
 ) -> np.ndarray:

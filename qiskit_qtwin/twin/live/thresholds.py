@@ -37,14 +37,16 @@ class Peaks:
     Attributes:
         index: Its place among the values that the limit watches.
         value: The value.
-        half_width: That of its interval.
+        lower: The lower end of its interval.
+        upper: The upper end.
         share: The largest size of a value, as a share of its limit.
         reach: The same for the far ends of the intervals.
     """
 
     index: np.ndarray
     value: np.ndarray
-    half_width: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
     share: np.ndarray
     reach: np.ndarray
 
@@ -102,7 +104,12 @@ class Limit:
         farthest = shares.argmax(axis=1)
         reach = shares[rows, farthest] / scale
         index = np.where((share <= 1) & (reach > 1), farthest, largest)
-        return Peaks(index, values[rows, index], widths[rows, index], share, reach)
+        value = values[rows, index]
+        width = widths[rows, index]
+        lower = np.maximum(value - width, 0 if self.derived else -np.inf)  # It is a magnitude.
+        return Peaks(
+            index=index, value=value, lower=lower, upper=value + width, share=share, reach=reach
+        )
 
 
 def _nodes_of_outputs(twin: QMLPRegressor) -> np.ndarray:

@@ -51,6 +51,14 @@ def _number(value: float) -> LogTime:
     return LogTime(elapsed=value if math.isfinite(value) else None)
 
 
+def is_date(text: str) -> bool:
+    """Return whether a cell is a Unix time, or holds a time of day; no measurement is either."""
+    try:
+        return _number(float(text)).timestamp is not None
+    except ValueError:
+        return bool(_DURATION.search(text))
+
+
 def _dated(year: str, month: str, day: str, found: re.Match[str]) -> datetime | None:
     """Return the time of a match of ``_DATE`` on this day; None if there is no such day."""
     hour = int(found["hour"] or 0)

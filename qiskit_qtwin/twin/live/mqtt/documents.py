@@ -1,0 +1,55 @@
+"""The forms of text that devices send, each turned into what JSON would have given."""
+
+import json
+import re
+
+from ....io.tables.cells import is_word, split_line
+from ....io.tables.text.lines import decode
+
+Document = dict[str, "Document"] | list["Document"] | str | float | bool | None
+
+_LARGEST_PAYLOAD = 8 << 20
+_PAIR = re.compile(r"([^\s=,;&]+) ?= ?([^\s;&=]*?)(?=[\s;&]|,\s*[^\s=,;&]+ ?=|,?$)")
+# InfluxDB's line protocol marks whole numbers with an i, and ends in a Unix time.
+_MARKED_INTEGER = re.compile(r"(?<=\d)[iu]$")
+_CLOSING_TIME = re.compile(r"[^=] (\d{10,19})$")
+
+
+def _pairs(line: str) -> Document:
+    fields: dict[str, Document] = {
+        name: _MARKED_INTEGER.sub("", value) for name, value in _PAIR.findall(line)
+    }
+    if closing := _CLOSING_TIME.search(line):
+        fields["time"] = closing[1]
+    return fields
+
+
+def document_of(payload: bytes) -> Document:
+    """Read JSON, lines of ``name=value`` pairs, or delimited lines with or without a header.
+
+    Raises:
+        ValueError: If the payload is none of these.
+    """
+    if len(payload) > _LARGEST_PAYLOAD:
+        raise ValueError(f"it has more than {_LARGEST_PAYLOAD >> 20} MiB")
+    try:
+        return json.loads(payload)
+    except ValueError:
+        text = decode(payload.rstrip(b"\0"), "it")  # C programs send the end of their string.
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if not lines:
+        raise ValueError("it is blank")
+    if lines[0].startswith(("{", "[")):
+        try:
+            return [json.loads(line) for line in lines]
+        except ValueError:
+            raise ValueError("it is not valid JSON") from None
+    if "=" in lines[0]:
+        return [_pairs(line) for line in lines]
+    separator = next((mark for mark in "\t;|," if mark in lines[0]), " ")
+    rows = [split_line(line, separator) for line in lines]
+    if len(rows) > 1 and all(map(is_word, rows[0])):
+        if any(len(row) != len(rows[0]) for row in rows):
+            raise ValueError("a line of it has not as many cells as its header")
+        return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    return [list(row) for row in rows]
