@@ -26,6 +26,7 @@ from tests.mosquitto import Broker, Device
 
 # About one random load case in twenty passes this, so that many alarms begin and end.
 THRESHOLD = "5 mm"
+FORK = multiprocessing.get_context("fork")
 SETTINGS = "allow_anonymous true\nmax_queued_messages 1000000\nset_tcp_nodelay true"
 
 
@@ -37,9 +38,11 @@ def timed(monitor, count):
     """Readings a second by the wall clock and by this process's time, with the lines printed."""
     narrator, done = Narrator(), 0
     wall, processor = time.perf_counter(), time.process_time()
-    for update in monitor.follow(lambda: done < count):
+    for update in monitor.follow():
         done += len(update.rows)
         list(narrator.lines(update))
+        if done >= count:
+            break
     return [
         round(count / (time.perf_counter() - wall)),
         round(count / (time.process_time() - processor)),
@@ -60,30 +63,32 @@ def file(twin, sensors, folder, rows):
             print_row(f"{stop:,}", *rates, monitor.unacknowledged(), memory)
 
 
-def publish(broker, payloads):
+def publish(broker, payloads, pause):
+    time.sleep(pause)
     with Device(broker) as device:
         device.send("bridge", payloads)
 
 
 def mqtt(twin, sensors, folder, rows):
-    print_header("messages in flight", "publishing", "readings a second", "a processor second")
+    print_header("messages", "publishing", "readings a second", "a processor second")
     records = sensors.to_dict("records")
     payloads = [
         json.dumps({"time": str(at)} | records[n % len(records)])
         for n, at in enumerate(stamps(0, min(rows, 20_000)))
     ]
-    for run, (in_flight, topic) in enumerate([(20, None), (1000, None), (1000, "twin")]):
-        settings = f"{SETTINGS}\nmax_inflight_messages {in_flight}"
+    for run, (has_waited, topic) in enumerate([(True, None), (False, None), (False, "twin")]):
         options = {"output": folder / f"{run}.csv", "threshold": THRESHOLD, "publish": topic}
-        with Broker(folder / "broker", settings) as broker:
+        with Broker(folder / "broker", SETTINGS) as broker:
             Monitor(twin, broker.address("bridge"), **options).close()
-            sender = multiprocessing.get_context("fork").Process(
-                target=publish, args=(broker, payloads)
-            )
+            sender = FORK.Process(target=publish, args=(broker, payloads, 0 if has_waited else 1))
             sender.start()
-            sender.join()
+            if has_waited:
+                sender.join()
             with Monitor(twin, broker.address("bridge"), **options) as monitor:
-                print_row(in_flight, "yes" if topic else "no", *timed(monitor, len(payloads)))
+                first = next(update for update in monitor.follow() if update.rows)
+                rates = timed(monitor, len(payloads) - len(first.rows))
+            sender.join()
+            print_row("a backlog" if has_waited else "as sent", "yes" if topic else "no", *rates)
 
 
 def delays(monitor, send, readings):
@@ -139,9 +144,7 @@ if __name__ == "__main__":
             chosen.model = Path(scratch, "bridge.qtwin")
             cases = load_bridge(1500, noise=0.01).tables()
             estimator = QMLPRegressor(max_epochs=250, random_state=0)
-            fitter = multiprocessing.get_context("fork").Process(
-                target=lambda: estimator.fit(*cases).save(chosen.model)
-            )
+            fitter = FORK.Process(target=lambda: estimator.fit(*cases).save(chosen.model))
             fitter.start()
             fitter.join()
         model = QMLPRegressor.load(chosen.model)

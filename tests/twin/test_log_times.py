@@ -77,5 +77,6 @@ def test_the_usual_silence_follows_the_feed_but_not_its_outages():
 def test_a_wrong_clock_is_told_from_late_readings(lag, has_zone, age):
     freshness = paced([0], lag, has_zone)
     assert NOW - freshness.as_of == age
+    assert freshness.is_backdated(NOW + 1, allowed_age=10) == bool(age)
     after_a_restart = freshness.after([LogTime(NOW + 5 - lag, has_zone)], NOW + 5, is_live=False)
     assert NOW + 5 - after_a_restart.as_of == age

@@ -168,6 +168,21 @@ def test_a_topic_for_each_sensor_and_a_restart_inside_a_reading(twin, unseen, br
     assert "'bridge/S1/status' is skipped" in str([update.notes for update in updates])
 
 
+def test_other_names_units_and_a_restart_inside_a_message(
+    twin, unseen, broker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 4)
+    names = [f"tilt{number}" for number in range(7)]
+    table = pd.DataFrame(1000 * (unseen.sensors[:10] + 0.25), columns=names).add_suffix(" [mrad]")
+    options = {"state": tmp_path / "state", "inputs": names, "baseline": 0.25}
+    with Monitor(twin, broker.address("bridge"), **options) as monitor, Device(broker) as device:
+        device.send("bridge", [table.iloc[:, ::-1].to_csv(index=False)])
+        batches = [wait_for(monitor.poll)]
+    batches += Monitor(twin, broker.address("bridge"), **options).finish()
+    readings = np.concatenate([batch.readings for batch in batches])
+    np.testing.assert_allclose(readings, unseen.sensors[:10], atol=1e-12)
+
+
 def test_a_broker_that_forgets_us_is_a_gap(twin, message, tmp_path):
     with Broker(tmp_path / "broker", "allow_anonymous true") as broker:
         address, state = broker.address("bridge"), tmp_path / "state"

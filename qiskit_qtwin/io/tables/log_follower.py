@@ -4,6 +4,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -172,7 +173,7 @@ class LogFollower:
         try:
             if self._is_still_the_log(position):
                 return self._read(self._path, position, most, to_the_end)
-            return self._read_rotated(position, most, to_the_end)
+            return self._read_on(position, most) or self._read_rotated(position, most, to_the_end)
         except FileNotFoundError:
             self._search = None
             return None
@@ -194,6 +195,15 @@ class LogFollower:
             return False
         with self._path.open("rb") as file:
             return os.fstat(file.fileno()).st_ino == position.inode and position.is_in(file)
+
+    def _read_on(self, position: Position, most: int) -> News | None:
+        """Go on in the rotated file that was found; a search would unpack it at every batch."""
+        former = self._search and self._search[1].former
+        if not former or former not in self._cursors:
+            return None
+        with suppress(FileNotFoundError, EOFError):
+            return self._read(former, position, most, to_the_end=False)
+        return None
 
     def _rotation(self, position: Position) -> Rotation:
         """Return what became of the log; while nothing changes, without searching again."""

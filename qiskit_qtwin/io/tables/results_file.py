@@ -7,7 +7,7 @@ differs from ``output_folder``, whose files are replaced whole and can be checks
 
 import os
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,7 +119,7 @@ class ResultsFile:
             self._resume(last)
 
     def prepare(
-        self, rows: Iterable[Mapping[str, object]], values: np.ndarray, *, is_final: bool = True
+        self, rows: Sequence[Mapping[str, object]], values: np.ndarray, *, is_final: bool = True
     ) -> Append:
         """Return a line for each row, to be saved and then passed to ``write``.
 
@@ -133,7 +133,8 @@ class ResultsFile:
         """
         columns = self._meaning.columns
         leading = columns[: len(columns) - values.shape[1]]
-        lines = [",".join([_cell(row.get(name, "")) for name in leading]).encode() for row in rows]
+        cells = [_cells([row.get(name, "") for row in rows]) for name in leading]
+        lines = [",".join(line).encode() for line in zip(*cells, strict=True)]
         if values.shape[1]:
             numbers = number_lines(values.astype(np.float32))
             lines = list(map(b",".join, zip(lines, numbers, strict=True)))
@@ -182,5 +183,7 @@ class ResultsFile:
             return file.read(len(last.data) + 1) if is_ours else None
 
 
-def _cell(value: object) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else text_cell(str(value))
+def _cells(column: list[object]) -> list[str]:
+    """Return a column as text; most hold a few words over and over, each of which is made once."""
+    texts = {value: text_cell(str(value)) for value in set(column) if not isinstance(value, float)}
+    return [f"{value:.7g}" if isinstance(value, float) else texts[value] for value in column]

@@ -50,6 +50,12 @@ class Freshness:
             return _FIRST_SILENCE
         return max(_SHORTEST_SILENCE, _MISSED_READINGS * max(intervals))
 
+    def is_backdated(self, now: float, allowed_age: float) -> bool:
+        """Return whether readings are still arriving, but are too old by their own times."""
+        if self.received is None or self.as_of is None:
+            return False
+        return self.as_of < now - allowed_age < self.received and self.as_of < self.received
+
     def after(self, times: list[LogTime], received: float, *, is_live: bool) -> Self:
         """Return the state after some usable readings.
 

@@ -60,7 +60,7 @@ class LogFeed:
         """
         news = self._follower.read(_position(bookmark), most)
         try:
-            arrival = news and self._arrival(news)
+            arrival = self._arrival(news) if news else None
         except ValueError:
             if not (news and news.is_early and _may_yet_change(news.block.table)):
                 raise
@@ -73,7 +73,7 @@ class LogFeed:
     def read_unfinished(self, bookmark: Bookmark, most: int) -> Arrival | None:
         """Return the next lines as those of a finished file, whose last needs no end."""
         news = self._follower.read(_position(bookmark), most, to_the_end=True)
-        return news and self._arrival(news)
+        return self._arrival(news) if news else None
 
     def take_notes(self) -> list[str]:
         """Return none, as each belongs to a line."""

@@ -30,7 +30,7 @@ from .mqtt.address import Address, is_address
 from .mqtt.feed import MqttFeed
 from .mqtt.publisher import Publisher, destination, topics_of
 from .pipeline import Pipeline
-from .recording import Recording
+from .recording import Progress, Recording
 from .rows import Row
 from .screening import screened, without_codes, without_garbled_rows
 from .snapshot import Snapshot, channel_health
@@ -106,7 +106,6 @@ class Monitor:
             raise ValueError(f"Expected a silence of 0 seconds or more, got {silence}.")
         twin.check_coverage(coverage)
         self.twin = twin
-
         self.coverage = coverage
         self.fault_codes = fault_codes
         self.limits = limits_of(twin, threshold)
@@ -217,7 +216,7 @@ class Monitor:
     def check_silence(self) -> Update | None:
         """Raise an alarm if the last usable reading is too old; return what is new, or None."""
         progress = self._standing.progress
-        problem = self._feed.problem
+        problem = self._problem(progress)
         notes = [problem] if problem and problem != self._told_problem else []
         self._told_problem = problem
         notes += self._take_notes()
@@ -285,7 +284,7 @@ class Monitor:
                 is_behind=self._is_behind(),
                 has_open_alarm=any(alarm.kind != "silent" for alarm in alarms.open()),
                 has_unacknowledged=alarms.has_unacknowledged(),
-                problem=self._feed.problem,
+                problem=self._problem(progress),
                 notes=list(self._recent_notes),
             )
 
@@ -337,6 +336,11 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _problem(self, progress: Progress) -> str:
+        if progress.freshness.is_backdated(time.time(), self._pipeline.allowed_age(progress)):
+            return "Readings arrive, but their times are old. Is the logger's clock right?"
+        return self._feed.problem
 
     def _take_notes(self) -> list[str]:
         notes = self._feed.take_notes()

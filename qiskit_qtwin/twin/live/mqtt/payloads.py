@@ -125,7 +125,7 @@ class PayloadReader:
     def _parts(self, document: Document, path: Path, time: str) -> list[Part]:
         if isinstance(document, dict):
             return self._record(document, path, time)
-        items = document if isinstance(document, list) else [document]
+        items: list[Document] = document if isinstance(document, list) else [document]
         if any(isinstance(item, dict | list) for item in items):
             nested = (item for item in items if isinstance(item, dict | list))
             return [part for item in nested for part in self._parts(item, path, time)]

@@ -202,7 +202,7 @@ class Subscriber:
         self._unsaved.append(
             Message(
                 topic=delivered.topic,
-                payload=delivered.payload,
+                payload=bytes(delivered.payload),
                 received=time.time(),
                 is_live=time.monotonic() - self._attempted > _BACKLOG_SECONDS,
                 packet=delivered.mid if delivered.qos else 0,
