@@ -55,7 +55,7 @@ def alarm_delays(page, site, calm, high, trials):
 
 
 def alarm(page, folder):
-    twin = QMLPRegressor.load(Path(__file__).parents[1] / "models/twin-default-2.qtwin")
+    twin = QMLPRegressor(max_epochs=20, random_state=0).fit(*load_bridge(1000, noise=0.01).tables())
     sensors = load_bridge(50, noise=0.01).sensors
     peaks = abs(twin.predict(sensors)).max(axis=1)
     low, high = sensors[peaks.argmin()], sensors[peaks.argmax()]

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
+from typer.testing import CliRunner
 
+from qiskit_qtwin.cli import app
 from qiskit_qtwin.twin import Monitor
 from qiskit_qtwin.twin.live.server import create_app
 
@@ -83,6 +85,16 @@ def test_the_model_and_the_latest_readings(alarmed, twin, unseen):
     np.testing.assert_allclose(latest["field"], twin.predict(readings)[-1], atol=1e-9)
     for path in ("field?quantity=nope", "node?vertex=-1", "node?vertex=x", "history?channel=x"):
         assert client.get(f"/api/page/{path}").status_code == 400
+
+
+def test_an_impossible_coverage_is_an_error_before_any_address(twin, tmp_path):
+    twin.save(tmp_path / "m.qtwin")
+    files = [str(tmp_path / name) for name in ("m.qtwin", "log.csv")]
+    options = ["--port", "0", "--coverage", "0.999999"]
+    result = CliRunner().invoke(app, ["twin", "serve", *files, *options])
+    assert result.exit_code
+    assert "coverage" in f"{result.output}{result.exception}"
+    assert "http://" not in result.output
 
 
 def test_who_may_acknowledge(alarmed):

@@ -1,9 +1,9 @@
 """Keeping other sites' pages from reading a loopback server, and from acknowledging alarms."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 SAFETY_HEADERS = [
     # A page that framed ours could trick an operator into clicking Acknowledge.
@@ -50,7 +50,7 @@ def refusal_of(headers: Mapping[str, str], host: str) -> str | None:
     if headers.get("content-type", "").partition(";")[0].strip() != "application/json":
         return "Expected the header Content-Type: application/json."
     # A site that points its own name at this machine passes for the same origin.
-    name = urlsplit(f"//{asked_for}").hostname or ""
+    name = re.sub(r":\d+$", "", asked_for).strip("[]").lower()
     machine = socket.gethostname().lower()
     if not _address(name) and name not in ("localhost", host.lower(), machine, f"{machine}.local"):
         return (

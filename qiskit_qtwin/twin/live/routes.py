@@ -83,7 +83,7 @@ def _page_routes(monitor: Monitor) -> list[Route]:
         return _response(await run_in_threadpool(content.state))
 
     def history(query: QueryParams) -> Json:
-        return content.history(
+        return content.charts.latest(
             quantity=query.get("quantity"),
             output=query.get("output"),
             channel=int(query["channel"]) if "channel" in query else None,

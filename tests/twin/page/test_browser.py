@@ -58,6 +58,12 @@ def next_frames(page):
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
+def span(page):
+    """The pixels from one sensor to another, which tell where the camera is."""
+    next_frames(page)
+    return middle_of(sensor(page, "G6")) - middle_of(sensor(page, "G2"))
+
+
 def picture(page):
     """The canvas's pixels, without the markers over it."""
     next_frames(page)
@@ -152,6 +158,30 @@ def test_an_alarm_keeps_its_worst_value_through_changes_and_restarts_until_ackno
     expect(alarm.locator(".done")).to_be_visible()
 
 
+def test_an_alarm_waits_for_no_timer_picture_or_chart(page, site):
+    """Its delay is measured in tests/benchmarks/live_page.py."""
+    open_calm(page, site)
+    stalled = []
+    page.route(re.compile("/page/(field|history)"), lambda route: stalled.append(route))
+    page.evaluate("() => { window.setTimeout = window.requestAnimationFrame = () => 0; }")
+    site.load((1, 9))
+    shows(page, "Limit exceeded", "alarm")
+    expect(page).to_have_title(re.compile("^Limit exceeded"))
+    for route in stalled:
+        route.abort()
+
+
+def test_more_alarms_than_are_listed_all_wait_for_their_turn(page, site):
+    site.load(*[(1, 9), *[CALM] * 3] * 205)
+    page.goto(site.start())
+    shows(page, "205 alarms to acknowledge", "warning")
+    expect(page.locator("#no-alarms")).to_contain_text("5 older alarms")
+    page.get_by_role("button", name="Acknowledge all").click()
+    expect(page.locator("#status")).to_have_text("5 alarms to acknowledge")
+    page.get_by_role("button", name="Acknowledge all").click()
+    shows(page, "Normal", "normal")
+
+
 def test_the_output_whose_interval_crosses_is_named_and_not_the_largest(page, site):
     assessed = site.twin.assess(readings((3, 8)))
     at = site.twin.output_labels().index(LEFT)
@@ -173,6 +203,7 @@ def test_the_picture_and_the_charts_recover_from_wild_cells(page, site):
     expect(page.locator(".marker.sensor").first).to_have_text(f"Check {MARKUP}")
     site.write([1e200, *calm[1:]])
     shows(page, "Unreadable row", "warning")
+    site.start(threshold=None)
     site.write([*calm[:2], 700.0, *calm[3:]])
     expect(page.locator("#channels tr").nth(2)).to_contain_text("Suspect")
     site.load((3.6, 3.6))
@@ -219,10 +250,6 @@ def test_dragging_and_zooming_go_on_while_rows_arrive(page, site):
     x, y = box["x"] + 200, box["y"] + 40
     rows = iter(range(4, 99))
 
-    def span():
-        next_frames(page)
-        return middle_of(sensor(page, "G6")) - middle_of(sensor(page, "G2"))
-
     def another_row():
         site.load(CALM)
         has_rows(page, next(rows))
@@ -235,15 +262,15 @@ def test_dragging_and_zooming_go_on_while_rows_arrive(page, site):
             page.mouse.move(x + step, y + step / 3)
             between()
         page.mouse.up()
-        return span()
+        return span(page)
 
-    home = span()
+    home = span(page)
     undisturbed = drag(lambda: None)
     assert np.linalg.norm(undisturbed - home) > 20
     np.testing.assert_allclose(drag(another_row), undisturbed, atol=0.5)
     page.mouse.wheel(0, -240)
     another_row()
-    np.testing.assert_allclose(span(), undisturbed * 1.3**2, atol=1)
+    np.testing.assert_allclose(span(page), undisturbed * 1.3**2, atol=1)
 
     chart = page.locator("#history").bounding_box()
     page.mouse.move(chart["x"] + 80, chart["y"] + 60)
@@ -318,9 +345,17 @@ def test_on_a_phone_alarms_come_first_the_structure_fits_and_a_swipe_scrolls(new
     page.evaluate("scrollTo(0, 0)")
     y = page.locator("canvas").bounding_box()["y"] + 150
     device = page.context.new_cdp_session(page)
-    for kind, lift in [("touchStart", 0), *[("touchMove", 20 * step) for step in range(1, 8)]]:
-        touches = [{"x": 180, "y": y - lift}]
-        device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+
+    def touch(*steps):
+        kinds = ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"]
+        for kind, fingers in zip(kinds, [*steps, []], strict=True):
+            points = [{"x": x, "y": y, "id": index} for index, (x, y) in enumerate(fingers)]
+            device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    before = span(page)
+    touch(*[[(180 - gap, y), (180 + gap, y)] for gap in range(40, 121, 20)])
+    assert span(page)[0] > 1.5 * before[0]
+    touch(*[[(180, y - lift)] for lift in range(0, 141, 20)])
     page.wait_for_function("() => scrollY > 50")
 
 
@@ -341,6 +376,13 @@ def test_with_no_mesh_outputs_are_named_and_the_page_says_how_to_add_one(page, s
     expect(page.locator("#history-title")).to_have_text(MARKUP + "!")
     expect(page.locator("#detail")).to_contain_text(f"at {MARKUP}!")
     assert page.locator("b").count() == 0
+
+
+def test_without_webgl_the_table_stands_in_for_the_picture(page, site):
+    page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+    open_calm(page, site)
+    expect(page.locator("#no-picture")).to_contain_text("WebGL")
+    expect(page.locator("#outputs tr").first).to_contain_text(f"USUM_{node_at(9)}")
 
 
 def test_a_fine_mesh_is_sent_once_and_a_row_sends_only_its_skin(page, site):

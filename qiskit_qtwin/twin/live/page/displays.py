@@ -13,6 +13,7 @@ from ...regressor import QMLPRegressor
 from ..thresholds import Limit
 
 DISPLACEMENT = "displacement"
+_ALL = "*"
 _DERIVED_TITLES = {DISPLACEMENT: "Displacement, size", VON_MISES: "Stress, von Mises"}
 _DERIVED_FROM = {DISPLACEMENT: DISPLACEMENT, VON_MISES: "stress"}
 
@@ -84,8 +85,41 @@ class Display:
         ]
 
 
-def displays_of(twin: QMLPRegressor, limits: Sequence[Limit]) -> dict[str, Display]:
-    """Return a twin's displays by name; the first is the one to open with."""
+class Displays:
+    """A twin's displays, in the order of the menu.
+
+    Args:
+        twin: The model.
+        limits: The thresholds on it.
+    """
+
+    def __init__(self, twin: QMLPRegressor, limits: Sequence[Limit]) -> None:
+        displays = sorted(
+            _displays_of(twin, limits), key=lambda each: (not each.is_on_mesh, each.name != _ALL)
+        )
+        self._by_name = {each.name: each for each in displays}
+
+    def __iter__(self) -> Iterator[Display]:
+        return iter(self._by_name.values())
+
+    def get(self, name: str | None) -> Display:
+        """Return the display of a name, or the first for None.
+
+        Raises:
+            ValueError: If there is none of this name.
+        """
+        if name is not None and name not in self._by_name:
+            raise ValueError(f"There is no quantity {name!r}.")
+        return next(iter(self)) if name is None else self._by_name[name]
+
+    def with_siblings(self, display: Display) -> list[Display]:
+        """Return a display, then the other components of its quantity, and its size."""
+        kind = (display.quantity, display.is_on_mesh)
+        siblings = [each for each in self if (each.quantity, each.is_on_mesh) == kind]
+        return sorted(siblings, key=lambda each: each is not display)
+
+
+def _displays_of(twin: QMLPRegressor, limits: Sequence[Limit]) -> list[Display]:
     labels = np.array(twin.output_labels(), object)
     units = np.array([twin.units_.get(name, "") for name in labels], object)
     output_limits = np.full(len(labels), np.inf)
@@ -111,10 +145,8 @@ def displays_of(twin: QMLPRegressor, limits: Sequence[Limit]) -> dict[str, Displ
 
     displays = [display(*entry) for entry in _nodal_scalars(twin, labels, units)]
     indices = np.arange(len(labels))
-    everything = display("*", "All outputs", "output", NodalScalar("", indices, indices[:, None]))
-    displays.append(replace(everything, is_on_mesh=False))
-    displays.sort(key=lambda each: (not each.is_on_mesh, each.name != "*"))
-    return {each.name: each for each in displays}
+    everything = display(_ALL, "All outputs", "output", NodalScalar("", indices, indices[:, None]))
+    return [*displays, replace(everything, is_on_mesh=False)]
 
 
 def _nodal_scalars(
@@ -139,7 +171,7 @@ def _nodal_scalars(
         size = NodalScalar("USUM", nodes, columns, units[0], np.eye(columns.shape[1]))
         yield DISPLACEMENT, _DERIVED_TITLES[DISPLACEMENT], quantity, size
     for index in range(columns.shape[1]):
-        title = f"Component {index + 1} ({labels[index]}, …)"
+        title = f"{quantity.capitalize()}, component {index + 1}"
         yield str(index), title, quantity, NodalScalar("", nodes, columns[:, [index]])
 
 

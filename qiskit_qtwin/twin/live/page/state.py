@@ -18,14 +18,19 @@ def version_of(snapshot: Snapshot) -> str:
     return f"{snapshot.run}/{snapshot.version}/{snapshot.state}"
 
 
+def _clock(moment: Moment) -> str:
+    return f"{datetime.fromtimestamp(moment.timestamp):%Y-%m-%d %H:%M:%S}"
+
+
 def _when(moment: Moment | None) -> str:
-    """Return a time as the log writes it; beside the time of arrival if it is a plain number."""
-    if moment is None:
-        return ""
-    if ":" in moment.text:
-        return moment.text
-    clock = f"{datetime.fromtimestamp(moment.timestamp):%Y-%m-%d %H:%M:%S}"
-    return f"{clock} ({moment.text})" if moment.text else clock
+    """Return a time as the log writes it, or else that of the arrival."""
+    return "" if moment is None else moment.text or _clock(moment)
+
+
+def _when_in_full(moment: Moment) -> str:
+    """Return the same, with the date and time beside a plain number."""
+    when = _when(moment)
+    return when if ":" in when else f"{when} ({_clock(moment)})"
 
 
 def _alarm(alarm: Alarm, scene: Scene | None) -> Json:
@@ -36,7 +41,7 @@ def _alarm(alarm: Alarm, scene: Scene | None) -> Json:
         "description": alarm.describe(),
         "is_open": alarm.end is None,
         "is_acknowledged": alarm.acknowledged is not None,
-        "start": _when(alarm.start),
+        "start": _when_in_full(alarm.start),
         "end": _when(alarm.end),
         "worst_time": _when(alarm.worst_time),
         "worst": alarm.worst,
@@ -72,7 +77,7 @@ def page_state(monitor: Monitor, scene: Scene | None, units: dict[str, str]) -> 
     snapshot = monitor.snapshot()
     last = snapshot.last
     reading = last and {
-        "when": _when(Moment.of(last)),
+        "when": _when_in_full(Moment.of(last)),
         "status": last["status"],
         "peak": last["peak"],
         "peak_output": last["peak_output"],

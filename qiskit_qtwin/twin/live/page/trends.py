@@ -1,19 +1,19 @@
-"""The latest readings as the page's charts draw them."""
+"""Following outputs through the history, and laying its rows out in time."""
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...export import rows_at_once
 from ...regressor import QMLPRegressor
 from ..rows import Row
 from .displays import Display
 
 # The history keeps readings and no fields, so a chart predicts again. One request does so for at
 # most this many output values, newest first, and leaves the rest to the next.
-_VALUES_IN_A_REQUEST = 20_000_000
+_VALUES_IN_A_REQUEST = 4_000_000
 
 
 class Point(NamedTuple):
@@ -37,7 +37,11 @@ class OutputTrend:
     def __init__(self, twin: QMLPRegressor, coverage: float, displays: Sequence[Display]) -> None:
         self._twin = twin
         self._coverage = coverage
-        self._scalars = [display.scalar for display in displays]
+        self._outputs = np.unique(np.concatenate([d.scalar.columns.ravel() for d in displays]))
+        self._scalars = [
+            replace(each.scalar, columns=np.searchsorted(self._outputs, each.scalar.columns))
+            for each in displays
+        ]
         self._names = np.concatenate([display.names for display in displays])
         self._limits = np.concatenate([display.limits for display in displays])
         self._lock = threading.Lock()
@@ -45,12 +49,9 @@ class OutputTrend:
 
     def points(self, rows: Sequence[Row]) -> list[Point | None]:
         """Return a point for each row; None where a further call is needed."""
-        most_rows = max(_VALUES_IN_A_REQUEST // len(self._twin.output_labels()), 1)
-        step = rows_at_once(self._twin)
+        most_rows = max(_VALUES_IN_A_REQUEST // len(self._outputs), 1)
         with self._lock:
-            new = [row for row in rows if row["number"] not in self._points][-most_rows:]
-            for start in range(0, len(new), step):
-                self._predict(new[start : start + step])
+            self._predict([row for row in rows if row["number"] not in self._points][-most_rows:])
             kept = self._points.keys() & {row["number"] for row in rows}
             self._points = {number: self._points[number] for number in kept}
             return [self._points.get(row["number"]) for row in rows]
@@ -60,7 +61,7 @@ class OutputTrend:
         if not (usable := [row for row in rows if "peak" in row]):
             return
         readings = np.array([row["readings"] for row in usable], float)
-        assessed = self._twin.assess(readings, self._coverage)
+        assessed = self._twin.assess(readings, self._coverage, outputs=self._outputs)
         field = assessed.field.reshape(len(usable), -1)
         half_width = assessed.half_width.reshape(field.shape)
         values = np.hstack([scalar.values(field) for scalar in self._scalars])

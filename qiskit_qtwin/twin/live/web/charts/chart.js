@@ -24,6 +24,7 @@ export class Chart {
   #selection = element("div", { class: "selection", hidden: "" });
   #readout = element("div", { class: "readout" });
   #dragStart = null;
+  #pointer = null;
   #plot = null;
 
   /** `zoom(span)` asks all charts to show the times [from, to], or to follow the feed for null. */
@@ -46,8 +47,7 @@ export class Chart {
     for (const type of ["pointercancel", "pointerleave"]) {
       host.addEventListener(type, () => {
         this.#dragStart = null;
-        this.#selection.hidden = true;
-        this.#readout.textContent = "";
+        this.#point(null);
       });
     }
     host.addEventListener("dblclick", () => zoom(null));
@@ -69,7 +69,9 @@ export class Chart {
   }
 
   #point(pixel) {
-    if (!this.#plot?.times.length) return;
+    this.#pointer = pixel;
+    this.#selection.hidden = this.#readout.hidden = pixel === null || !this.#plot?.times.length;
+    if (this.#readout.hidden) return;
     const { times, labels, lines, unit } = this.#plot;
     const time = this.#timeAt(pixel);
     const row = times.reduce((best, at, index) => (Math.abs(at - time) < Math.abs(times[best] - time) ? index : best), 0);
@@ -77,7 +79,7 @@ export class Chart {
     this.#readout.textContent = [labels[row], ...values].join("\n");
     const start = this.#dragStart ?? pixel;
     Object.assign(this.#selection.style, { left: `${Math.min(start, pixel)}px`, width: `${Math.abs(pixel - start)}px` });
-    this.#selection.hidden = false;
+    this.#readout.classList.toggle("left", pixel > this.host.clientWidth / 2);
   }
 
   /**
@@ -104,8 +106,10 @@ export class Chart {
     const label = (kind, left, top, anchor, text) =>
       shape("text", { class: kind, x: MARGIN.left + left, y: MARGIN.top + top, "text-anchor": anchor }, text);
 
+    this.#point(this.#pointer);
+    if (!times.length) return this.#svg.replaceChildren(label("empty", width / 2, height / 2, "middle", "No readings yet"));
     const levels = valueTicks(low, high, height / PIXELS_PER_TICK.value);
-    const instants = times.length ? timeTicks(...span, width / PIXELS_PER_TICK.time, plot.isDate) : [];
+    const instants = timeTicks(...span, width / PIXELS_PER_TICK.time, plot.isDate);
     const drawing = shape("svg", { x: MARGIN.left, y: MARGIN.top, width, height: height + 1 },
       ...levels.map((level) => shape("path", { class: "grid", d: `M0,${y(level)}h${width}` })),
       ...lines.filter((line) => line.lower).map((line) => shape("path", { class: "band", fill: line.colour, d: band(line) })),

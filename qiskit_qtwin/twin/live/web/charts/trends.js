@@ -67,7 +67,7 @@ export class Trends {
       lines: channels.lines.map((line) => ({ ...line, colour: colourOf(line.index) })),
     });
     this.#charts.control.draw({
-      ...axis, unit: "", anchors: [0, 1], limits: times.length ? [times.map(() => 1)] : [],
+      ...axis, unit: "", anchors: [0, 1], limits: [times.map(() => 1)],
       lines: [{ name: "Statistic", values: control, colour: INK }],
     });
   }

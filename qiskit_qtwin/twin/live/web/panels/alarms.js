@@ -30,7 +30,8 @@ function timesOf(alarm) {
   const date = alarm.start.match(/^\S+[ T](?=\d+:)/)?.[0] ?? "";
   const short = (time) => (time.startsWith(date) ? time.slice(date.length) : time);
   const span = alarm.is_open ? `since ${alarm.start}` : `${alarm.start} to ${short(alarm.end)}`;
-  return hasValue(alarm) ? `${span} · worst at ${short(alarm.worst_time)}` : span;
+  // No-break spaces keep the second part on one line.
+  return hasValue(alarm) ? `${span}, ${`worst at ${short(alarm.worst_time)}`.replaceAll(" ", "\u00a0")}` : span;
 }
 
 export class AlarmList {

@@ -4,7 +4,7 @@ import { RequestError, getArrays, getJson, paced } from "../api.js";
 import { byId, setText } from "../dom.js";
 import { measure, roundUp, shortNumber } from "../format.js";
 import { Camera } from "./camera.js";
-import { DIVERGING, SEQUENTIAL } from "./colours.js";
+import { coloursFor, darkTheme } from "./colours.js";
 import { ZOOM_STEP, listenForGestures } from "./gestures.js";
 import { markersOf, showMarkers } from "./markers.js";
 import { vertexAt } from "./picking.js";
@@ -34,6 +34,7 @@ export class Picture {
     this.refresh = paced(() => this.#loadField(), REST_MS);
     this.refreshTooltip = paced(() => this.#loadTooltip(), REST_MS / 2);
     listenForGestures(this.#canvas, this);
+    darkTheme.addEventListener("change", this.refresh);
     new ResizeObserver(() => this.#queueDraw()).observe(this.#canvas);
     byId("fit").addEventListener("click", () => this.move((camera) => camera.reset()));
     byId("zoom-in").addEventListener("click", () => this.move((camera) => camera.zoomBy(ZOOM_STEP)));
@@ -59,7 +60,7 @@ export class Picture {
 
   #startRenderer() {
     this.renderer = new Renderer(this.gl, this.mesh);
-    this.renderer.setColours(SEQUENTIAL);
+    this.renderer.setColours(coloursFor(true));
     this.renderer.setVertices(this.vertices);
     this.#queueDraw();
     this.refresh();
@@ -91,7 +92,7 @@ export class Picture {
     const bottom = quantity.is_magnitude ? 0 : -top;
     const largestMove = this.#top("moves", field.displacements, isDoubtful);
     const exaggeration = largestMove ? roundUp(LARGEST_DRAWN_MOVE / largestMove / 1.5) : 0;
-    const colours = quantity.is_magnitude ? SEQUENTIAL : DIVERGING;
+    const colours = coloursFor(quantity.is_magnitude);
     this.#place(field, (value) => Math.max((value - bottom) / (top - bottom || 1), 0), exaggeration);
     this.renderer.setColours(colours);
     this.renderer.setVertices(this.vertices);
