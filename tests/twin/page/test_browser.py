@@ -278,11 +278,13 @@ def test_dragging_and_zooming_go_on_while_rows_arrive(page, site):
     another_row()
     page.mouse.move(chart["x"] + 160, chart["y"] + 60)
     page.mouse.up()
-    ticks = page.locator("#readings .time").all_text_contents()
+    line = page.locator("#readings .line").first
+    zoomed = line.get_attribute("d")
+    assert zoomed.startswith("M-")  # The first row is left of the picture.
     another_row()
-    assert page.locator("#readings .time").all_text_contents() == ticks
+    assert line.get_attribute("d") == zoomed
     page.get_by_role("button", name="go live").click()
-    expect(page.locator("#readings .time")).not_to_have_text(ticks)
+    expect(line).to_have_attribute("d", re.compile(r"^M0\.0,([^L]*L){8}[^L]*$"))
 
 
 def test_pointing_picking_and_switching_quantities(page, site):
@@ -316,10 +318,10 @@ def test_pointing_picking_and_switching_quantities(page, site):
 
 
 def test_a_changed_structure_shows_on_the_control_chart_and_is_an_alarm(page, site):
-    open_calm(page, site)
+    open_calm(page, site, threshold=None)
     expect(page.locator("#control .limit-label")).to_have_text("Limit 1")
     rng = np.random.default_rng(1)
-    drifted = readings(rng.uniform(1, 4, (250, 2))) + np.array([0, 0, 3e-5, 0, 0, 0])
+    drifted = readings(rng.uniform(0, 11, (250, 2))) + np.array([0, 0, 1e-4, 0, 0, 0])
     site.write(*rng.normal(drifted, 1e-5))
     shows(page, "Structure changed", "alarm")
     expect(page.locator("#alarms")).to_contain_text("G3")

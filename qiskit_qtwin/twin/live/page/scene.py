@@ -66,6 +66,7 @@ class Scene:
         self._middle = mesh.points.min(axis=0) + extent / 2
         self.size: list[float] = (extent / self._length).tolist()
         self._nearest = KDTree(mesh.points[self.skin.nodes], balanced_tree=False)
+        self._spots: dict[int, Spot] = {}
         self._moves = np.empty((0, 0), int)
         self._move_scale = 1 / self._length
         if displacement and displacement.is_on_mesh:
@@ -107,7 +108,9 @@ class Scene:
         """Return the spot of a point of the mesh, which may be inside a solid."""
         if node is None or not 0 <= node < len(self._points):  # It may be an earlier model's.
             return None
-        return self._spot_at(self._points[node])
+        if node not in self._spots:
+            self._spots[node] = self._spot_at(self._points[node])
+        return self._spots[node]
 
     def sites_of(self, sensors: Sequence[Sensor]) -> list[SensorSite]:
         """Group sensors by their place, under the start that their names share."""

@@ -10,7 +10,8 @@ from ..snapshot import Snapshot
 from .scene import Scene
 
 Json = dict[str, object]
-_ALARMS_LISTED = 200
+_MOST_ALARMS = 200
+_MOST_ACKNOWLEDGED = 50
 
 
 def version_of(snapshot: Snapshot) -> str:
@@ -75,6 +76,8 @@ def _channels(monitor: Monitor, snapshot: Snapshot) -> list[Json]:
 def page_state(monitor: Monitor, scene: Scene | None, units: dict[str, str]) -> Json:
     """Return the state of a monitor; ``units`` are those of its outputs and derived values."""
     snapshot = monitor.snapshot()
+    unacknowledged = monitor.unacknowledged()
+    alarms = monitor.alarms(min(unacknowledged + _MOST_ACKNOWLEDGED, _MOST_ALARMS))
     last = snapshot.last
     reading = last and {
         "when": _when_in_full(Moment.of(last)),
@@ -97,7 +100,7 @@ def page_state(monitor: Monitor, scene: Scene | None, units: dict[str, str]) -> 
         "has_limits": bool(monitor.limits),
         "problem": snapshot.problem,
         "notes": snapshot.notes,
-        "alarms": [_alarm(alarm, scene) for alarm in monitor.alarms(_ALARMS_LISTED)],
-        "unacknowledged": monitor.unacknowledged(),
+        "alarms": [_alarm(alarm, scene) for alarm in alarms],
+        "unacknowledged": unacknowledged,
         "channels": _channels(monitor, snapshot),
     }

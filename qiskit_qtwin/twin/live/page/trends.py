@@ -61,7 +61,9 @@ class OutputTrend:
         if not (usable := [row for row in rows if "peak" in row]):
             return
         readings = np.array([row["readings"] for row in usable], float)
-        assessed = self._twin.assess(readings, self._coverage, outputs=self._outputs)
+        is_some = len(self._outputs) < len(self._twin.output_labels())
+        outputs = self._outputs if is_some else None  # Picking them all would copy the decoder.
+        assessed = self._twin.assess(readings, self._coverage, outputs=outputs)
         field = assessed.field.reshape(len(usable), -1)
         half_width = assessed.half_width.reshape(field.shape)
         values = np.hstack([scalar.values(field) for scalar in self._scalars])
