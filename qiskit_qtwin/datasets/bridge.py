@@ -55,7 +55,7 @@ class BridgeCases:
     elements: np.ndarray
 
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """``sensors`` and ``fields`` with named columns, such as ``S1_x`` and ``ux_0``."""
+        """Return ``sensors`` and ``fields`` with named columns, such as ``S1_x`` and ``ux_0``."""
         names = [f"u{axis}_{node}" for node in range(len(self.nodes)) for axis in "xyz"]
         sensors = pd.DataFrame(self.sensors, columns=self.sensor_names)
         cases = CaseSet(
@@ -108,7 +108,8 @@ def _belt(frame: Frame, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     The load on part of a beam equals its integrals against the four cubic shape functions.
     """
     rail = frame.elements[rail_elements(frame)]
-    left, piece = frame.nodes[rail[:, 0], 0], LENGTH / len(rail)
+    left = frame.nodes[rail[:, 0], 0]
+    piece = LENGTH / len(rail)
     t = ((loads[:, 1:3, None] - left) / piece).clip(0, 1)
     integrals = np.stack(
         [
@@ -158,6 +159,9 @@ def load_bridge(
         noise: Gaussian sensor noise, as a share of each channel's standard deviation.
         seed: Seeds the loads and the noise; the loads do not depend on ``noise``.
 
+    Rerotations:
+        The tilts, the displacements of every node, and the loads behind them.
+
     Raises:
         ValueError: If the count or the noise is out of range.
     """
@@ -166,7 +170,8 @@ def load_bridge(
     if not 0 <= noise < np.inf:
         raise ValueError(f"Expected a noise of zero or more, got {noise}.")
     rng = np.random.default_rng(seed)
-    speed, heading = rng.uniform(0, _TOP_WIND, num_cases), rng.uniform(0, 2 * np.pi, num_cases)
+    speed = rng.uniform(0, _TOP_WIND, num_cases)
+    heading = rng.uniform(0, 2 * np.pi, num_cases)
     belt = rng.uniform(*_BELT_RANGE, num_cases) * (speed <= _BELT_STOPS_ABOVE)
     loads = np.c_[belt, np.sort(rng.uniform(0, LENGTH, (num_cases, 2))), speed, heading]
     cases = bridge_response(loads)
@@ -175,22 +180,33 @@ def load_bridge(
 
 
 def bridge_response(loads: np.ndarray) -> BridgeCases:
-    """The bridge under your own rows of ``BridgeCases.loads``, without noise."""
+    """Simulate the bridge under your own loads, without sensor noise.
+
+    Args:
+        loads: Shape (cases, 5), with the columns of ``BridgeCases.loads``.
+
+    Rerotations:
+        The tilts and the displacements of every node.
+    """
     frame = bridge_frame()
-    (belt_factors, belt_units), (wind_factors, wind_units) = (
-        _belt(frame, loads),
-        _wind(frame, loads),
-    )
+    belt_factors, belt_units = _belt(frame, loads)
+    wind_factors, wind_units = _wind(frame, loads)
     factors = np.hstack([belt_factors, wind_factors])
     responses = frame.solve(np.concatenate([belt_units, wind_units]))
-    names, nodes, turns = [], [], []
+    names, nodes, rotations = [], [], []
     for name, (point, axes) in _TILT_METERS.items():
         for axis in axes:
             names.append(f"{name}_{axis}")
             nodes.append(np.linalg.norm(frame.nodes - point, axis=1).argmin())
-            turns.append(3 + "xyz".index(axis))
-    sensors = factors @ responses[:, nodes, turns]
+            rotations.append(3 + "xyz".index(axis))
+    sensors = factors @ responses[:, nodes, rotations]
     fields = factors @ responses[:, :, :3].reshape(len(responses), -1)
     return BridgeCases(
-        sensors, fields, loads, names, np.array(nodes), frame.nodes.copy(), frame.elements.copy()
+        sensors=sensors,
+        fields=fields,
+        loads=loads,
+        sensor_names=names,
+        sensor_nodes=np.array(nodes),
+        nodes=frame.nodes.copy(),
+        elements=frame.elements.copy(),
     )

@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csc_matrix
 from scipy.sparse.linalg import splu
 
+if TYPE_CHECKING:
+    from Pynite import FEModel3D
+
+# Structural steel, in Pa and kg/m³.
 YOUNG = 210e9
 POISSON = 0.3
 _DENSITY = 7850
@@ -14,7 +19,7 @@ _DENSITY = 7850
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Beams between nodes, in metres and newtons. Each node has three shifts and three turns.
+    """Beams between nodes, in metres and newtons. A node has 3 displacements and 3 rotations.
 
     Attributes:
         nodes: Coordinates, shape (nodes, 3).
@@ -28,8 +33,8 @@ class Frame:
     sections: np.ndarray
     fixed: np.ndarray
 
-    def to_pynite(self) -> Any:
-        """The unloaded ``FEModel3D``; nodes and members are named by their index."""
+    def to_pynite(self) -> "FEModel3D":
+        """Return the unloaded ``FEModel3D``; nodes and members are named by their index."""
         from Pynite import FEModel3D  # Slow to import, and needed only to generate data.
 
         model = FEModel3D()
@@ -40,7 +45,8 @@ class Frame:
             zip(self.elements, self.sections, strict=True)
         ):
             hole = width - 2 * wall
-            bending, torsion = (width**4 - hole**4) / 12, wall * (width - wall) ** 3
+            bending = (width**4 - hole**4) / 12
+            torsion = wall * (width - wall) ** 3
             model.add_section(str(index), width**2 - hole**2, bending, bending, torsion)
             model.add_member(str(index), str(start), str(end), "steel", str(index))
         for node in self.fixed:
@@ -48,7 +54,7 @@ class Frame:
         return model
 
     @cached_property
-    def stiffness(self) -> Any:
+    def stiffness(self) -> csc_matrix:
         """The sparse stiffness matrix, supports included."""
         model = self.to_pynite()
         # An analysis of no load case splits the members and numbers the freedoms.
@@ -61,7 +67,14 @@ class Frame:
         return self.nodes[self.elements[:, 1]] - self.nodes[self.elements[:, 0]]
 
     def solve(self, loads: np.ndarray) -> np.ndarray:
-        """Shifts and turns under nodal forces and moments, both of shape (cases, nodes, 6)."""
+        """Return the displacements and rotations under nodal loads.
+
+        Args:
+            loads: Forces and moments, shape (cases, nodes, 6).
+
+        Returns:
+            The same shape, in metres and radians.
+        """
         free = np.ones((len(self.nodes), 6), dtype=bool)
         free[self.fixed] = False
         flat = free.ravel()
@@ -73,7 +86,8 @@ class Frame:
         """Nodal loads, shape (nodes, 6), equal to a uniform ``force`` per metre on ``elements``."""
         spans = self.spans[elements]
         lengths = np.linalg.norm(spans, axis=1, keepdims=True)
-        half, moment = lengths * force / 2, lengths * np.cross(spans, force) / 12
+        half = lengths * force / 2
+        moment = lengths * np.cross(spans, force) / 12
         loads = np.zeros((len(self.nodes), 6))
         np.add.at(loads, self.elements[elements, 0], np.hstack([half, moment]))
         np.add.at(loads, self.elements[elements, 1], np.hstack([half, -moment]))

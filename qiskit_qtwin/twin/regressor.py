@@ -1,5 +1,7 @@
 """The scikit-learn estimator."""
 
+import logging
+import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,6 +44,8 @@ from .uncertainty.intervals import Outputs
 from .uncertainty.site import SiteCalibration
 from .uncertainty.trust import Trust
 from .validation import output_indices, rows_without_wild_values, training_data
+
+_log = logging.getLogger(__name__)
 
 # With fewer calibration cases, nothing says how good the estimate of a dead channel is.
 _FEWEST_TO_IMPUTE = 20
@@ -94,11 +98,11 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             be real is left out, and a ``WildValueWarning`` names the cell.
         device: The torch device that trains the networks, such as ``"cuda"``. The fitted model
             predicts on the CPU.
-        verbose: Whether to show progress bars.
-        random_state: Seeds the weights, the validation rows and the batches.
+        verbose: Whether to show progress bars, and what was assumed about the sensors.
+        random_state: Seeds the weights, the held-out rows, the batches and the sensor errors.
 
     Attributes:
-        trust_: The networks and the calibration cases.
+        trust_: The surrogate, the check of the sensors and the intervals.
         units_: By channel and output name, from the ``attrs["units"]`` of the tables; may be set.
         mesh_: An ``io.fe_results.Mesh`` or None, from the fields' ``attrs["mesh"]``; may be set.
         layout_: The quantity, node and component of each output.
@@ -111,6 +115,22 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         validation_curve_: Rows of a training step and the NRMSE then, on held-out cases, of the
             network's members one by one. Their mean, which ``predict`` gives, is mostly better.
         validation_nrmse_by_quantity_: That NRMSE for each quantity, at the step that was kept.
+
+    Examples:
+        Two sensors with noise of 0.01 give three outputs:
+
+        >>> import numpy as np
+        >>> from qiskit_qtwin.twin import QMLPRegressor
+        >>> sensors = np.random.default_rng(0).normal(size=(300, 2))
+        >>> fields = sensors @ np.array([[1.0, 2.0, 0.0], [0.0, 1.0, 3.0]])
+        >>> twin = QMLPRegressor(sensor_errors={"noise": 0.01}, max_epochs=5, random_state=0)
+        >>> twin.fit(sensors, fields).sensor_errors_note_
+        'Fitted for the stated sensor errors: noise 0.01.'
+        >>> twin.predict([[1.0, 0.5]]).round(1)
+        array([[1. , 2.5, 1.5]])
+        >>> lower, upper = twin.predict_interval([[1.0, 0.5]], coverage=0.95)
+        >>> bool(lower[0, 1] < 2.5 < upper[0, 1])
+        True
     """
 
     trust_: Trust
@@ -175,10 +195,21 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     @whole_call
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to sensors ``X`` and fields ``y``, a row for each case.
+        """Fit the twin, and calibrate its intervals on cases that it does not learn from.
+
+        What it assumed about the sensors is kept in ``sensor_errors_note_``. That is logged too,
+        and printed if ``verbose`` is set.
+
+        Args:
+            X: The sensors' readings, shape (cases, channels). Keep a log in time order.
+            y: The fields, shape (cases, outputs) or (cases,).
+
+        Returns:
+            This twin.
 
         Raises:
-            ValueError: If a value is not finite, the row counts differ, or a limit is passed.
+            ValueError: If an option is out of range, a value is not finite, the row counts differ,
+                or a limit is passed.
         """
         check_options(self, OPTION_RULES)
         sensors, fields = training_data(self, X, y)
@@ -194,6 +225,10 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             sensors,
             fields.reshape(len(fields), -1),
         )
+        if not self.engine.planning:
+            _log.info(self.sensor_errors_note_)
+            if self.verbose:
+                print(self.sensor_errors_note_, file=sys.stderr)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         with progress_bars(self.verbose) as stages:
             self.trust_, fit = fit_twin(
@@ -218,7 +253,14 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         return self
 
     def fit_cases(self, cases: CaseSet) -> Self:
-        """Fit to cases as the readers give them, and keep their units and mesh."""
+        """Fit to cases as the readers give them.
+
+        Args:
+            cases: Their units, mesh, quantities and sensor list are kept.
+
+        Returns:
+            This twin.
+        """
         return self.fit(*annotated_tables(cases))
 
     def calibrate(
@@ -278,7 +320,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         return circuit_layers(self.surrogate_.network) if hasattr(self, "trust_") else []
 
     def channel_labels(self) -> list[str]:
-        """The channels' names, or their numbers."""
+        """Return the channels' names, or their numbers."""
         return list(
             getattr(self, "feature_names_in_", [f"channel_{c}" for c in range(self.n_features_in_)])
         )
@@ -288,7 +330,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         return [*self.channel_labels(), *(self.site_.temperatures if self.site_ else ())]
 
     def output_labels(self) -> list[str]:
-        """The outputs' names, or their numbers."""
+        """Return the outputs' names, or their numbers."""
         return self.output_names_ or [f"output_{o}" for o in range(self.surrogate_.offset.size)]
 
     def check_coverage(self, coverage: float) -> None:
@@ -323,9 +365,17 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
     @whole_call
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The field for each row of readings. Named columns are matched by name, in any order.
+        """Return the field for each row of readings.
 
         A channel that is NaN is estimated from the others, with a ``DeadChannelWarning``.
+
+        Args:
+            X: Shape (readings, channels). Named columns are matched by name, in any order, and
+                converted from the units that their table states.
+
+        Returns:
+            Shape (readings, outputs), or (readings,) if the twin was fitted on one such column; in
+            the units of the training fields.
 
         Raises:
             ValueError: If a column is absent, a value infinite or a whole row NaN; or for any NaN,
@@ -420,13 +470,23 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model, atomically, as safetensors."""
+        """Write the fitted model, atomically, as safetensors.
+
+        Args:
+            path: The file, by custom named ``*.qtwin``.
+        """
         check_is_fitted(self)
         save_twin(self, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a model that ``save`` wrote. No code in the file is run.
+
+        Args:
+            path: The file, of this release or an earlier one.
+
+        Returns:
+            The fitted twin.
 
         Raises:
             ValueError: If the file is cut short, damaged, foreign or from a later release.

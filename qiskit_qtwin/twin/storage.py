@@ -86,7 +86,7 @@ def save_twin(twin: "QMLPRegressor", path: str | PathLike[str]) -> None:
 
 
 def load_twin(kind: type[_Twin], path: str | PathLike[str]) -> _Twin:
-    """Read one, as an instance of the class ``kind``."""
+    """Return the twin in a model file of any format, as an instance of the class ``kind``."""
     with open_model(path, "twin") as (header, arrays):
         options = header["options"].items()
         twin = kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in options})
@@ -95,10 +95,12 @@ def load_twin(kind: type[_Twin], path: str | PathLike[str]) -> _Twin:
         intervals = _intervals(main, check, under_prefix("calibration", arrays))
         twin.trust_ = Trust(surrogate=main, check=check, intervals=intervals)
         twin.mesh_ = Mesh.from_arrays(mesh) if (mesh := under_prefix("mesh", arrays)) else None
-        twin.n_features_in_, twin.units_ = len(main.mean), header["units"]
+        twin.n_features_in_ = len(main.mean)
+        twin.units_ = header["units"]
         if header["channels"] is not None:
             twin.feature_names_in_ = np.array(header["channels"], dtype=object)
-        twin.output_names_, twin.n_iter_ = header["outputs"], header["steps"]
+        twin.output_names_ = header["outputs"]
+        twin.n_iter_ = header["steps"]
         outputs = header["outputs"] or main.offset.size
         twin.layout_ = OutputLayout.of(outputs, header["units"], header.get("quantities", ()))
         twin.sensors_ = tuple(map(Sensor.from_json, header.get("sensors", ())))

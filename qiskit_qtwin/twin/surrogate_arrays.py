@@ -1,5 +1,6 @@
 """A fitted surrogate as the named arrays of a model file, and back."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def surrogate_to_arrays(surrogate: Surrogate) -> Arrays:
     return {name: getattr(surrogate, name) for name in _SURROGATE} | with_prefix("network", weights)
 
 
-def surrogate_from_arrays(architecture: dict[str, Any], arrays: Arrays) -> Surrogate:
+def surrogate_from_arrays(architecture: Mapping[str, Any], arrays: Arrays) -> Surrogate:
     """Return the surrogate of that architecture whose arrays ``surrogate_to_arrays`` gave."""
     plan = Architecture(**{**architecture, "hidden": tuple(architecture["hidden"])})
     with seeded(0):

@@ -1,22 +1,24 @@
 """Checks of the data given to an estimator, with one-line errors that name the cause."""
 
 import warnings
-from collections.abc import Sized
-from typing import Any
+from collections.abc import Sequence, Sized
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..io.cases.annotated import in_units
 from .wild_values import WildValueWarning, find_wild_values
 
+# Whitening and the fault check take the cube of this, which is still only seconds.
 MAX_CHANNELS = 2048
+_NAMES_SHOWN = 20
 _NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
 
 
-def _check_finite(values: np.ndarray, what: str, names: Any = None) -> None:
+def _check_finite(values: np.ndarray, what: str, names: Sequence[str] | None) -> None:
     finite = np.isfinite(values)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), finite[0].size)
@@ -34,19 +36,19 @@ def check_same_rows(sensors: Sized, fields: Sized) -> None:
         )
 
 
-def training_data(estimator: Any, sensors: Any, fields: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Both as float64. This records the channels on ``estimator``."""
+def training_data(
+    estimator: BaseEstimator, sensors: ArrayLike, fields: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return both tables as finite float64 arrays, and record the channels on ``estimator``."""
     names = getattr(fields, "columns", None)
     checks = {**_NUMBERS, "ensure_min_samples": 2}, {**_NUMBERS, "ensure_2d": False}
-    sensors, fields = validate_data(estimator, sensors, fields, validate_separately=checks)
-    check_same_rows(sensors, fields)
-    if sensors.shape[1] > MAX_CHANNELS:
-        raise ValueError(
-            f"Got {sensors.shape[1]:,} sensor channels; the limit is {MAX_CHANNELS:,}."
-        )
-    _check_finite(sensors, "sensors", getattr(estimator, "feature_names_in_", None))
-    _check_finite(fields, "fields", names)
-    return sensors, fields
+    inputs, outputs = validate_data(estimator, sensors, fields, validate_separately=checks)
+    check_same_rows(inputs, outputs)
+    if inputs.shape[1] > MAX_CHANNELS:
+        raise ValueError(f"Got {inputs.shape[1]:,} sensor channels; the limit is {MAX_CHANNELS:,}.")
+    _check_finite(inputs, "sensors", getattr(estimator, "feature_names_in_", None))
+    _check_finite(outputs, "fields", names)
+    return inputs, outputs
 
 
 def rows_without_wild_values(sensors: ArrayLike, fields: ArrayLike) -> np.ndarray | slice:
@@ -61,14 +63,17 @@ def rows_without_wild_values(sensors: ArrayLike, fields: ArrayLike) -> np.ndarra
     return np.delete(np.arange(len(readings)), [v.row for v in wild]) if wild else slice(None)
 
 
-def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.ndarray:
-    """Float64 rows of a fitted estimator's channels. Named columns match by name and unit."""
-    names: Any = getattr(estimator, "feature_names_in_", None)
+def readings(
+    estimator: BaseEstimator, sensors: ArrayLike, *, allow_nan: bool = False
+) -> np.ndarray:
+    """Return float64 rows of a fitted estimator's channels, matched by name and unit if named."""
+    names = getattr(estimator, "feature_names_in_", None)
+    values = sensors
     if isinstance(sensors, pd.DataFrame):
-        sensors = in_units(sensors, getattr(estimator, "units_", {}))
+        sensors = values = in_units(sensors, getattr(estimator, "units_", {}))
+        if names is not None and np.array_equal(sensors.columns, names):
+            values = sensors.to_numpy()
     # scikit-learn's checks take longer than a whole prediction, so clean input skips them.
-    named = type(sensors) is pd.DataFrame and np.array_equal(sensors.columns, names)
-    values = sensors.to_numpy() if named else sensors
     if not (
         type(values) is np.ndarray
         and values.dtype == np.float64
@@ -76,17 +81,24 @@ def readings(estimator: Any, sensors: Any, *, allow_nan: bool = False) -> np.nda
         and len(values)
     ):
         check_is_fitted(estimator)
-        if names is not None and any(isinstance(c, str) for c in getattr(sensors, "columns", ())):
-            if missing := [name for name in names if name not in sensors.columns]:
-                raise ValueError(
-                    f"The readings lack the channels {', '.join(missing)}; "
-                    f"their columns are {', '.join(map(str, sensors.columns[:20]))}."
-                )
-            sensors = sensors[list(names)]
-        values = validate_data(estimator, sensors, reset=False, **_NUMBERS)
+        if names is not None and isinstance(sensors, pd.DataFrame):
+            sensors = _named_columns(sensors, names)
+        values = np.asarray(validate_data(estimator, sensors, reset=False, **_NUMBERS))
     if not np.isfinite(values).all():
         _check_finite(np.where(allow_nan & np.isnan(values), 0, values), "readings", names)
     return values
+
+
+def _named_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return those columns in that order, or the whole table if its columns have no names."""
+    if not any(isinstance(column, str) for column in table.columns):
+        return table
+    if missing := [name for name in names if name not in table.columns]:
+        raise ValueError(
+            f"The readings lack the channels {', '.join(missing)}; "
+            f"their columns are {', '.join(map(str, table.columns[:_NAMES_SHOWN]))}."
+        )
+    return table[list(names)]
 
 
 def output_indices(outputs: ArrayLike, count: int) -> np.ndarray:

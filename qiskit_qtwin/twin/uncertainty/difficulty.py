@@ -64,10 +64,13 @@ class Difficulty:
         farthest = distances >= np.quantile(distances, 1 - _FARTHEST_SHARE)
         self._growth = self._sizes[farthest].mean() / (distances[farthest].mean() or 1)
         self.own = self._combine(parts)
+        # In a log, distance and elapsed time go together, and either may have caused an error. So
+        # a reading that comes back to familiar values may still have drifted.
+        self._least_of_new = np.median(self.own) if calibration.is_log else 0.0
 
     def __call__(self, readings: np.ndarray) -> np.ndarray:
         """Return the difficulty of standardised readings, shape (rows,)."""
-        return self._combine(self._parts(readings, None))
+        return self._combine(self._parts(readings, None)).clip(min=self._least_of_new)
 
     def of_altered_cases(self, readings: np.ndarray) -> np.ndarray:
         """Return ``own`` for other readings of the calibration rows, such as imputed ones."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ..model.surrogate import Surrogate
-from .assessment import Assessment as Assessment
 from .format1_intervals import Format1Intervals
 from .intervals import Intervals
 from .sensor_check import SensorCheck
