@@ -110,13 +110,15 @@ class Dispatcher:
     def _task(self, network: NeuralNetwork, task_of: TaskOf[Answer]) -> Task[Answer]:
         self.was_asked = True
         if network not in self._sampled:
-            if isinstance(self.executor.mode, EstimatorMode):
-                self._sampled[network] = EstimatedCircuit(network, self.settings)
-            elif is_orthogonal(network):
-                self._sampled[network] = SampledAmplitudes(network.subspace, self.settings)
-            else:
-                self._sampled[network] = SampledCircuit(network, self.settings)
+            self._sampled[network] = self._transpiled(network)
         return task_of(self._sampled[network])
+
+    def _transpiled(self, network: NeuralNetwork) -> SampledNetwork:
+        if isinstance(self.executor.mode, EstimatorMode):
+            return EstimatedCircuit(network, self.settings)
+        if is_orthogonal(network):
+            return SampledAmplitudes(network.subspace, self.settings)
+        return SampledCircuit(network, self.settings)
 
     def cost(self, network: NeuralNetwork, task_of: TaskOf) -> Cost:
         """Return what a task would take, over all its rounds."""

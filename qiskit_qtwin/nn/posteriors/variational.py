@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,39 +14,48 @@ from .base import BatchLoss, Posterior, flatten
 _INITIAL_FACTOR = 0.01
 
 
-def _kl_divergence(mean: Tensor, std: Tensor, log_std: Tensor, prior_std: float) -> Tensor:
+_Scalar = TypeVar("_Scalar", float, Tensor)
+
+
+def _kl_divergence(squares: _Scalar, log_stds: _Scalar, count: int, prior_std: float) -> _Scalar:
     """Return the Kullback–Leibler (KL) divergence of independent Gaussians from the prior.
 
-    For a prior N(0, s²) it is Σ (μ² + σ²) / 2s² − log(σ/s) − ½. Callers have σ and its log at hand.
+    For a prior N(0, s²) it is Σ (μ² + σ²) / 2s² − log(σ/s) − ½.
+
+    Args:
+        squares: Σ μ² + σ².
+        log_stds: Σ log σ.
+        count: The number of weights.
+        prior_std: The s.
     """
-    squares = mean.dot(mean) + std.dot(std)
-    constant = len(std) * (math.log(prior_std) - 0.5)
-    return torch.add(constant - log_std.sum(), squares, alpha=0.5 / prior_std**2)
+    return squares / (2 * prior_std**2) - log_stds + count * (math.log(prior_std) - 0.5)
 
 
 class _DrawWithPrior(torch.autograd.Function):
-    """A mean-field draw and the KL divergence as one node, which halves a small model's step."""
+    """A draw and each example's share of the KL divergence as one node, which halves a step."""
 
     @staticmethod
     def forward(
-        ctx: Context, posterior: "MeanField", log_std: Tensor, *means: Tensor
+        ctx: Context, posterior: "MeanField", num_data: int, log_std: Tensor, *means: Tensor
     ) -> tuple[Tensor, ...]:
         ctx.posterior = posterior
         ctx.mean = mean = flatten(means)
         ctx.std = std = log_std.exp()
         ctx.offset = torch.randn_like(std).mul_(std)
-        divergence = _kl_divergence(mean, std, log_std, posterior.prior_std)
-        return divergence, *posterior._unflatten(mean + ctx.offset)
+        ctx.num_data = num_data
+        squares = mean.dot(mean).item() + std.dot(std).item()
+        divergence = _kl_divergence(squares, log_std.sum().item(), len(std), posterior.prior_std)
+        return std.new_full((), divergence / num_data), *posterior._unflatten(mean + ctx.offset)
 
     @staticmethod
     def backward(ctx: Context, by_kl: Tensor, *by_draws: Tensor) -> tuple[Tensor | None, ...]:
-        kl_weight = by_kl.item()
+        kl_weight = by_kl.item() / ctx.num_data
         prior_weight = kl_weight / ctx.posterior.prior_std**2
         by_mean = flatten(by_draws)
         by_log_std = torch.full_like(ctx.std, -kl_weight).addcmul_(by_mean, ctx.offset)
         by_log_std.addcmul_(ctx.std, ctx.std, value=prior_weight)
         by_mean.add_(ctx.mean, alpha=prior_weight)
-        return None, by_log_std, *ctx.posterior._unflatten(by_mean)
+        return None, None, by_log_std, *ctx.posterior._unflatten(by_mean)
 
 
 class MeanField(Posterior):
@@ -78,14 +88,15 @@ class MeanField(Posterior):
 
     def penalty(self) -> Tensor:
         """Return the KL divergence of the posterior from the prior."""
-        log_std = self.log_std
-        return _kl_divergence(self.flat_parameters(), log_std.exp(), log_std, self.prior_std)
+        squares = (self.flat_parameters().square() + (2 * self.log_std).exp()).sum()
+        return _kl_divergence(squares, self.log_std.sum(), len(self.log_std), self.prior_std)
 
     def loss(self, batch_loss: BatchLoss, num_data: int) -> Tensor:
         """Return minus the evidence lower bound, for each of the ``num_data`` examples."""
-        divergence, *values = _DrawWithPrior.apply(self, self.log_std, *self.uncertain_parameters())
+        means = self.uncertain_parameters()
+        divergence, *values = _DrawWithPrior.apply(self, num_data, self.log_std, *means)
         with self._holding(values) as model:
-            return torch.add(batch_loss(model), divergence, alpha=1 / num_data)
+            return batch_loss(model) + divergence
 
 
 class LowRank(MeanField):
