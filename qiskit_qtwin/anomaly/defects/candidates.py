@@ -62,6 +62,12 @@ def _over_half_peak(signal: np.ndarray, voxels: np.ndarray, reach: int) -> np.nd
     return over
 
 
+def _flat(positions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return ``np.ravel_multi_index`` of rows of z, y, x, without its slow checks."""
+    z, y, x = positions.T
+    return (z.astype(np.intp) * shape[1] + y) * shape[2] + x
+
+
 def find_candidates(
     crop: Crop,
     voxels: np.ndarray,
@@ -105,17 +111,18 @@ def find_candidates(
     hollow = air.eroded(SHELL) - BitMask.faces(mask.shape)
     near = (((marked.dilated(1) & measurable) | (air & own)) - hollow).positions()
     is_air = air.at(near)
-    near_signal = np.abs(signal[*near.T])
+    near_flat = _flat(near, mask.shape)
+    near_signal = np.abs(signal.take(near_flat))
     # Air that is over half empty is within an outline, whatever lies next to it.
-    level = as_grey(voxels[*near.T], crop.levels.offset) - crop.levels.dark
-    is_core = is_air & (level < -residual[*near.T])
+    level = as_grey(voxels.take(near_flat), crop.levels.offset) - crop.levels.dark
+    is_core = is_air & (level < -residual.take(near_flat))
     unsure = ~is_core & (is_air | marked.at(near) | (near_signal >= _CLEAR_SIGNAL))
     reach = min(round(2 * math.hypot(crop.levels.blur, 0.7)), 4)
     is_core[unsure] = _over_half_peak(signal, near[unsure], reach)
     core = BitMask.of_positions(near[is_core], mask.shape)
 
     positions = (core.dilated(skirt_width(crop.levels.blur)) & (measurable - hollow)).positions()
-    flat = np.ravel_multi_index(tuple(positions.T), mask.shape)
+    flat = _flat(positions, mask.shape)
     found = np.empty(len(positions), VOXEL)
     found["position"] = positions
     found["residual"] = residual.take(flat)

@@ -9,7 +9,7 @@ from ...linalg.jit import kernel
 from ..segmentation.components import find_root
 from .candidates import BEFORE_HOLLOW, BESIDE_HOLLOW, CORE, DOUBTFUL, SHELL, VOID
 from .moments import group_maximum, principal_spreads
-from .sparse import FORWARD, NEIGHBOURS, VoxelIndex, row_of, steps_within
+from .sparse import FORWARD, NEIGHBOURS, VoxelIndex, index_of_some, row_of, steps_within
 
 # A pore is its own if its middle lies this much deeper inside the outline than its neck does.
 _NECK_VOXELS = 0.6
@@ -91,17 +91,16 @@ def _flood(
 
 
 @kernel
-def _label_skirts(
-    index: VoxelIndex, labels: np.ndarray, is_core: np.ndarray, shifts: np.ndarray
-) -> None:
-    """Give each voxel of a skirt the label of the nearest core voxel."""
-    for row in range(len(labels)):
-        if not is_core[row]:
-            for shift in shifts:
-                other = row_of(index, index.keys[row] + shift)
-                if other >= 0 and is_core[other]:
-                    labels[row] = labels[other]
-                    break
+def _nearest_cores(cores: VoxelIndex, keys: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Return the row in ``cores`` at the first of the shifts from each key to hit one, or −1."""
+    nearest = np.full(len(keys), -1, np.int32)
+    for place in range(len(keys)):
+        for shift in shifts:
+            row = row_of(cores, keys[place] + shift)
+            if row >= 0:
+                nearest[place] = row
+                break
+    return nearest
 
 
 @kernel
@@ -140,13 +139,18 @@ def _split_at_necks(
     voxels: np.ndarray, index: VoxelIndex, is_core: np.ndarray, depth: np.ndarray, skirt: float
 ) -> np.ndarray:
     """Return each voxel's piece, from a watershed; −1 for a skirt whose core is not listed."""
-    height = depth + _DEPTH_PER_LOG_SIGNAL * np.log(np.abs(voxels["signal"]) + _SIGNAL_FLOOR)
     rows = np.flatnonzero(is_core)
-    order = rows[np.argsort(-height[rows], kind="stable")]
-    summits = _flood(index, order, height, is_bright(voxels), NEIGHBOURS @ index.strides)
+    cores = index_of_some(index, rows)
+    signal = np.abs(voxels["signal"][rows])
+    height = depth[rows] + _DEPTH_PER_LOG_SIGNAL * np.log(signal + _SIGNAL_FLOOR)
+    order = np.argsort(-height, kind="stable")
+    summits = _flood(cores, order, height, is_bright(voxels)[rows], NEIGHBOURS @ index.strides)
     numbers = np.cumsum(summits == np.arange(len(summits)), dtype=np.int32) - 1
-    labels = np.where(is_core, numbers[summits], np.int32(-1))
-    _label_skirts(index, labels, is_core, steps_within(skirt) @ index.strides)
+    of_cores = np.append(numbers[summits], np.int32(-1))
+    nearest = _nearest_cores(cores, index.keys[~is_core], steps_within(skirt) @ index.strides)
+    labels = np.empty(len(voxels), np.int32)
+    labels[rows] = of_cores[:-1]
+    labels[~is_core] = of_cores[nearest]
     return labels
 
 

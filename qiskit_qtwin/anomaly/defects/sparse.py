@@ -63,6 +63,13 @@ def _set_bits(keys: np.ndarray, words: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def index_of_some(index: VoxelIndex, rows: np.ndarray) -> VoxelIndex:
+    """Return the index of only these rows, ascending. A miss in it costs one bit's test."""
+    keys = index.keys[rows]
+    words = np.zeros_like(index.words)
+    return VoxelIndex(keys=keys, strides=index.strides, words=words, ranks=_set_bits(keys, words))
+
+
 @kernel
 def _merge(voxels: np.ndarray, keys: np.ndarray, index: VoxelIndex, merged: np.ndarray) -> None:
     for source in range(len(voxels)):
