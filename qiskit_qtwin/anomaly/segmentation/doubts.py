@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .air_check import BESIDE_PART, find_spot
 from .bitmask import BitMask
 from .components import Components
+from .crop import GreyLevels
 from .materials import LARGEST_INCLUSION
+from .slabs import Scan
+from .survey import Survey
 
-SMALLEST_BODY = 64
-"""In voxels. Less material on its own is a speck in the air."""
+_SMALLEST_BODY = 64  # In voxels. Less material on its own is a speck in the air.
+_LOWEST_AIR_NOISE = 0.002  # As a share of the part's contrast, for a scan without noise.
 _LARGE_BODY = 0.05  # Of the part. The scan's faces cut smaller pieces off a lattice.
 _SKIN = 2  # In voxels: what blur leaves of a lighter material around a denser one.
 _THICKEST_LAYER = 48
@@ -17,16 +21,40 @@ _BETWEEN = 0.7  # The share of a layer that has other material on both sides.
 _FLAT = 2  # A layer's width over its thickness.
 
 
-def place(voxel: np.ndarray) -> str:
+def _place(voxel: np.ndarray) -> str:
     """Return a voxel's position in words."""
     z, y, x = voxel
     return f"voxel z {z}, y {y}, x {x}"
 
 
+def free_air(bodies: Components, padding: BitMask, region: BitMask | None) -> BitMask:
+    """Return the air, with its specks, that lies in the region and clear of the part's halo."""
+    air = ~(bodies.mask(bodies.sizes >= _SMALLEST_BODY) | padding).dilated(BESIDE_PART)
+    return air if region is None else air & region
+
+
+def doubts_about_air(
+    scan: Scan, survey: Survey, levels: GreyLevels, air: BitMask, streaks: BitMask | None
+) -> Iterator[str]:
+    """Yield a doubt if what was taken for air may be a light material with defects."""
+    if not levels.shows_air:
+        if len(levels.materials) > 1 and not survey.has_darker and streaks is None:
+            yield "The region lies in the scan's darkest phase, which may be air. Is it inverted?"
+        return
+    advice = "If it is a light material, inspect it with a region; if not, leave it out of one."
+    if streaks is not None and (streaks := streaks & air).any():
+        first = streaks.positions(every=streaks.count())[0]
+        yield f"What was taken for air has a dark streak or crack from {_place(first)}. {advice}"
+        return
+    floor = _LOWEST_AIR_NOISE * (levels.materials[0] - levels.dark)
+    if (spot := find_spot(scan, survey, air, floor)) is not None:
+        yield f"What was taken for air has a spot like a defect at {_place(spot)}. {advice}"
+
+
 def _sentences(what: str, bodies: Components, chosen: np.ndarray) -> Iterator[str]:
     if chosen.any():
         largest = bodies.seeds[np.argmax(bodies.sizes * chosen)]
-        yield f"{what}: {np.count_nonzero(chosen):,}, the largest from {place(largest)}."
+        yield f"{what}: {np.count_nonzero(chosen):,}, the largest from {_place(largest)}."
 
 
 def separate_bodies(bodies: Components, body: BitMask, zones: list[BitMask]) -> Iterator[str]:
@@ -46,7 +74,7 @@ def separate_bodies(bodies: Components, body: BitMask, zones: list[BitMask]) -> 
     yield from _sentences(
         "Separate bodies of one material may be a broken part", bodies, is_large & has_twin
     )
-    is_loose = ~is_large & (sizes >= SMALLEST_BODY) & ~bodies.face_areas.any(axis=(1, 2))
+    is_loose = ~is_large & (sizes >= _SMALLEST_BODY) & ~bodies.face_areas.any(axis=(1, 2))
     yield from _sentences(
         "Loose bodies may be fragments, or inclusions in a light material that was taken for air",
         bodies,

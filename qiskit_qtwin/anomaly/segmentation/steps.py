@@ -1,18 +1,16 @@
 """Segmenting a scan, step by step."""
 
 import math
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
 from ..model.grey import GreyScale
-from .air_check import BESIDE_PART, find_spot
 from .bitmask import BitMask
 from .components import Components
 from .crop import GreyLevels, Material
-from .doubts import SMALLEST_BODY, other_densities, place, separate_bodies
+from .doubts import doubts_about_air, free_air, other_densities, separate_bodies
 from .lost_slices import WithLostSlices, find_lost_slices
 from .materials import Phases, dense_zone, find_phases, solid_voxels
 from .openings import Air, classify_air
@@ -23,7 +21,6 @@ from .survey import Survey, survey_scan
 
 # As a share of the contrast with air. In a scan without noise, less than this is not a defect.
 _LOWEST_UNIT = 0.01
-_LOWEST_AIR_NOISE = 0.002  # Likewise; the air may be a material far lighter than the part.
 # At a contrast under this many times the noise, ever larger specks cross the threshold by chance.
 _CLEAR_CONTRAST = 14
 _SMALLEST_VOID = 8
@@ -113,24 +110,6 @@ def _too_thin(body: BitMask, whole: BitMask, inspected: BitMask, rim: float) -> 
     return thin.mask(off_the_faces >= _SMALLEST_UNINSPECTED)
 
 
-def _doubts_about_air(
-    scan: Scan, survey: Survey, levels: GreyLevels, air: BitMask, streaks: BitMask | None
-) -> Iterator[str]:
-    """Yield a doubt if what was taken for air may be a light material with defects."""
-    if not levels.shows_air:
-        if len(levels.materials) > 1 and not survey.has_darker and streaks is None:
-            yield "The region lies in the scan's darkest phase, which may be air. Is it inverted?"
-        return
-    advice = "If it is a light material, inspect it with a region; if not, leave it out of one."
-    if streaks is not None and (streaks := streaks & air).any():
-        first = streaks.positions(every=streaks.count())[0]
-        yield f"What was taken for air has a dark streak or crack from {place(first)}. {advice}"
-        return
-    floor = _LOWEST_AIR_NOISE * (levels.materials[0] - levels.dark)
-    if (spot := find_spot(scan, survey, air, floor)) is not None:
-        yield f"What was taken for air has a spot like a defect at {place(spot)}. {advice}"
-
-
 def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     """Find the part in a scan of any size, which is read four or five times, in slabs.
 
@@ -154,9 +133,8 @@ def segment_part(scan: Scan, region: Scan | None = None) -> Part:
     denser = phases.above[1:]
     air_share = (outside - phases.padding).count() / math.prod(shape)
     bodies = Components(whole, diagonal=True)
-    air = ~(bodies.mask(bodies.sizes >= SMALLEST_BODY) | phases.padding).dilated(BESIDE_PART)
-    air = air if chosen is None else air & chosen
-    doubts = list(_doubts_about_air(scan, survey, levels, air, phases.streaks))
+    air = free_air(bodies, phases.padding, chosen)
+    doubts = list(doubts_about_air(scan, survey, levels, air, phases.streaks))
     del phases, outside, air  # Each mask of a large scan takes much memory.
     body = whole if chosen is None else whole & chosen
     if not body.any():
