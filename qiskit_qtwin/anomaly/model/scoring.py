@@ -103,7 +103,7 @@ class Scorer:
     @contextmanager
     def _drawn(self, index: int) -> Iterator[Autoencoder]:
         with _model_lock, torch.no_grad(), seeded(index), self.posterior.drawn(index) as network:
-            yield network
+            yield cast(Autoencoder, network)
 
     @property
     def _network(self) -> Autoencoder:
