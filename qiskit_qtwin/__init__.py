@@ -1,6 +1,6 @@
 """Hybrid quantum models for structural digital twins and CT inspection, on fast exact kernels."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .errors import BudgetError, JobError
 
@@ -11,7 +11,7 @@ __version__ = "0.3.0.dev0"
 __all__ = ["BudgetError", "JobError", "run_on"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Lazy, since Qiskit imports this package for its transpiler plugins on every transpile.
     if name == "run_on":
         from .nn.run import run_on
