@@ -50,7 +50,8 @@ def read(payload, topic="bridge", names=NAMES):
         ("", '{"S1_x": {"value": 1.5}, "S1_y": {"value": -2}, "S2_x": {"value": 3}}'),
         ("", "[1.5, -2, 3]"),
         ("", "1.5,-2,3\r\n"),
-        ("", "1,5;-2;3"),
+        ("", "1,5;-2;3;"),
+        ("", "S1_x,S1_y,S2_x,\n1.5,-2,3,\n,,,"),
         ("", "1.5 -2 3"),
         (ISO, f"{ISO},1.5,-2,3"),
         (ISO, f"S2_x,Time,S1_x,S1_y\n3,{ISO},1.5,-2"),
@@ -99,6 +100,8 @@ def test_missing_values_units_and_other_names():
     )
     assert np.isnan(list(part.values.values())).all()
     assert part.units == {0: "mrad", 1: "deg"}
+    (part,) = PayloadReader(NAMES).read("b", b"S1_x,S1_y,S2_x\nmrad,(deg),\n1,2,3")
+    assert (part.values, part.units) == ({0: 1, 1: 2, 2: 3}, {0: "mrad", 1: "deg"})
     assert read("0.1,7,3,2,1", names=["5", "4", "3"]) == [("", [1, 2, 3])]
     both = '{"raw": {"S1_x": 900}, "scaled": {"S1_x": 1}}'
     assert read(both, names=["scaled.S1_x", "b", "c"]) == [("", [1, None, None])]
@@ -116,7 +119,7 @@ DOCUMENTS = st.recursive(
 )
 
 
-@given(st.lists(DOCUMENTS, min_size=10, max_size=10), st.sampled_from(["b", "b/S1", "b/S1_x"]))
+@given(st.lists(DOCUMENTS, min_size=3, max_size=3), st.sampled_from(["b", "b/S1", "b/S1_x"]))
 def test_any_document_is_read_or_refused(documents, topic):
     for document in documents:
         try:

@@ -24,6 +24,21 @@ def _pairs(line: str) -> Document:
     return fields
 
 
+def _is_heading(cells: list[str]) -> bool:
+    return any(cells) and all(map(is_word, filter(None, cells)))
+
+
+def _records(names: list[str], rows: list[list[str]]) -> Document:
+    """Return the rows below a header, the first of which may hold units."""
+    count = len(names)
+    if any(len(row) < count or any(row[count:]) for row in rows):
+        raise ValueError("a line of it has not as many cells as its header")
+    if _is_heading(rows[0]):
+        units = (f" [{unit.strip('[]()')}]" if unit else "" for unit in rows.pop(0))
+        names = [name + unit for name, unit in zip(names, units, strict=False)]
+    return [dict(zip(names, row, strict=False)) for row in rows if any(row)]
+
+
 def document_of(payload: bytes) -> Document:
     """Read JSON, lines of ``name=value`` pairs, or delimited lines with or without a header.
 
@@ -48,8 +63,6 @@ def document_of(payload: bytes) -> Document:
         return [_pairs(line) for line in lines]
     separator = next((mark for mark in "\t;|," if mark in lines[0]), " ")
     rows = [split_line(line, separator) for line in lines]
-    if len(rows) > 1 and all(map(is_word, rows[0])):
-        if any(len(row) != len(rows[0]) for row in rows):
-            raise ValueError("a line of it has not as many cells as its header")
-        return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    if len(rows) > 1 and _is_heading(rows[0]):
+        return _records(rows[0], rows[1:])
     return [list(row) for row in rows]

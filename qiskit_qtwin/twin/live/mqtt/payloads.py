@@ -151,6 +151,8 @@ class PayloadReader:
         if cells and is_date(str(cells[0])):
             time = str(cells[0])
             cells = cells if self._is_by_place else cells[1:]
+        if cells[len(self._names) :] == [""]:  # The line ends in a separator.
+            cells = cells[:-1]
         if self._is_by_place and max(map(int, self._names)) <= len(cells):
             cells = [cells[int(place) - 1] for place in self._names]
         elif self._is_by_place or len(cells) != len(self._names):
