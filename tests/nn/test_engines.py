@@ -217,7 +217,9 @@ def test_frozen_weights_are_not_shifted():
 
 def test_small_batches_send_their_share():
     layer = circuit_layer()
-    with run_on(model := torch.nn.Sequential(layer), "aer", 100, fraction=0.3, budget=99, seed=0) as run:
+    with run_on(
+        model := torch.nn.Sequential(layer), "aer", 100, fraction=0.3, budget=99, seed=0
+    ) as run:
         for row in torch.randn(10, 2):
             model(row)
     assert run.shots == 3 * (100 + 2 * 1000)

@@ -274,7 +274,9 @@ def test_crossed_measurements_are_kept_when_the_layout_uncrosses_them():
     circuit = QuantumCircuit(2, 2)
     circuit.x(0)
     circuit.measure([0, 1], [1, 0])
-    routed = transpile(circuit, coupling_map=[[0, 1], [1, 0]], initial_layout=[1, 0], seed_transpiler=0)
+    routed = transpile(
+        circuit, coupling_map=[[0, 1], [1, 0]], initial_layout=[1, 0], seed_transpiler=0
+    )
     assert QuantumLayer(routed, readout="probabilities")().tolist() == [0, 0, 1, 0]
 
 

@@ -204,7 +204,8 @@ def test_the_fisher_matrix_ignores_a_devices_idle_qubits():
     isa = transpile(
         circuit,
         GenericBackendV2(70, coupling_map=[[q, q + 1] for q in range(69)], seed=0),
-        initial_layout=[68], seed_transpiler=0,
+        initial_layout=[68],
+        seed_transpiler=0,
     )
     layer = QuantumLayer(isa, [], [theta, phi], initial_weights=[0.7, 0.2])
     np.testing.assert_allclose(

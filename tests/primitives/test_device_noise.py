@@ -38,7 +38,9 @@ def generic(*gates):
 )
 def test_probabilities_are_those_of_aers_density_matrix(device):
     backend = device()
-    isa = transpile(tangle(), backend, optimization_level=0, initial_layout=range(5), seed_transpiler=0)
+    isa = transpile(
+        tangle(), backend, optimization_level=0, initial_layout=range(5), seed_transpiler=0
+    )
     values = np.random.default_rng(0).uniform(-3, 3, (2, 3))
     ours = np.concatenate(list(DeviceNoise(backend.target).probabilities(isa, values)))
 
