@@ -15,7 +15,8 @@ import torch
 from ...nn.progress import Stages
 from ...nn.training import one_thread, seeded
 from .cases import Cases
-from .fitting import Recipe, Trained, fit_network, train_network, validation_loss
+from .fitting import Recipe, Trained, train_network, validation_loss
+from .forms import fit_heads
 from .insertion import Insertion
 from .networks import Architecture
 from .residual_network import ResidualNetwork
@@ -47,10 +48,10 @@ def fit_with_circuit(plan: Architecture, cases: Cases, recipe: Recipe, stages: S
     """Fit the default's network with its circuit, for an exact engine or a noisy one."""
     if recipe.noise or not recipe.engine.exact:
         return _fit_under_noise(plan, cases, recipe, stages)
-    first = fit_network(replace(plan, encoding=None), cases, recipe, stages)
+    first = fit_heads(plan, cases, recipe, stages)
     assert isinstance(first.network, ResidualNetwork)
     with _inserting(recipe):
-        insertion = Insertion(first.network, plan, cases, recipe, _TOLERANCE * first.kept_errors)
+        insertion = Insertion(first.network, cases, recipe, _TOLERANCE * first.kept_errors)
     # Training undoes the distortion of seven coordinates, but not that of dozens.
     if insertion.network.architecture.registers > 1:
         with _inserting(recipe):
@@ -67,11 +68,10 @@ def fit_with_circuit(plan: Architecture, cases: Cases, recipe: Recipe, stages: S
 
 
 def _fit_under_noise(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Trained:
-    short = replace(recipe, steps=math.ceil(_FIRST_STEPS_UNDER_NOISE * recipe.steps))
-    first = fit_network(replace(plan, encoding=None), cases, short, stages)
+    first = fit_heads(plan, cases, recipe, stages, share=_FIRST_STEPS_UNDER_NOISE)
     assert isinstance(first.network, ResidualNetwork)
     with _inserting(recipe):
-        insertion = Insertion(first.network, plan, cases, recipe, _TOLERANCE_UNDER_NOISE)
+        insertion = Insertion(first.network, cases, recipe, _TOLERANCE_UNDER_NOISE)
     steps = min(math.ceil(_STEPS_UNDER_NOISE * recipe.steps), _MOST_STEPS_UNDER_NOISE)
     # The members share the encoder, so no case would be left to notice that a large one overfits.
     is_small = insertion.network.architecture.registers > 1

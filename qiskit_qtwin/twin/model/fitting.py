@@ -18,19 +18,6 @@ from .cases import Cases
 from .device_noise import DeviceNoise
 from .networks import Architecture, Network
 
-# The forms of the default that a short trial chooses among: (polar, whiten, activation).
-_FORMS = (
-    (True, True, "tanh"),
-    (False, True, "silu"),
-    (False, True, "relu"),
-    (False, False, "relu"),
-)
-# The first form starts slowest: in a trial it shows about this much less of its final lead.
-_HEAD_START = 0.8
-# A trial takes this share of the steps, within these bounds unless the fit itself is tiny.
-_TRIAL_SHARE = 1 / 12
-_FEWEST_TRIAL_STEPS = 200
-_MOST_TRIAL_STEPS = 1000
 # More validation cases than this, over all members, hardly move the step that is kept.
 _MOST_HELD_OUT = 2048
 _MOST_HELD_OUT_BY_ENSEMBLE = 1024
@@ -279,9 +266,10 @@ def _optimizer(
     return torch.optim.Adam(groups, recipe.learning_rate, fused=True)
 
 
-def _train_afresh(
+def train_afresh(
     plan: Architecture, cases: Cases, recipe: Recipe, progress: Progress | None
 ) -> Trained:
+    """Build a network, adapt it to the readings, and train it."""
     with seeded(recipe.seed):
         network = plan.build().float()
     measured, _ = cases.as_measured(slice(None), np.random.default_rng(recipe.seed))
@@ -289,30 +277,12 @@ def _train_afresh(
     return train_network(network, cases, recipe, progress)
 
 
-def best_form(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Architecture:
-    """Return the form with the least validation error after a short run without the circuit."""
-    steps = min(max(round(_TRIAL_SHARE * recipe.steps), _FEWEST_TRIAL_STEPS), _MOST_TRIAL_STEPS)
-    short = replace(recipe, steps=min(steps, math.ceil(recipe.steps / (len(_FORMS) - 1))))
-    forms = [
-        replace(plan, polar=polar, whiten=whiten, activation=activation)
-        for polar, whiten, activation in _FORMS
-    ]
-    progress = stages("Choosing the form")
-    losses = []
-    for form in forms:
-        losses.append(_train_afresh(replace(form, encoding=None), cases, short, None).loss)
-        if progress:
-            progress(len(losses), len(forms))
-    losses[0] *= _HEAD_START
-    return forms[int(np.argmin(losses))]
-
-
 def fit_network(plan: Architecture, cases: Cases, recipe: Recipe, stages: Stages) -> Trained:
     """Train a fresh network, and again for fewer steps if its best weights came early."""
-    trained = _train_afresh(plan, cases, recipe, stages("Training"))
+    trained = train_afresh(plan, cases, recipe, stages("Training"))
     if 0 < trained.kept_step < _EARLY * recipe.steps:
         shorter = replace(recipe, steps=math.ceil(_SETTLING * trained.kept_step))
-        again = _train_afresh(plan, cases, shorter, stages("Training for fewer steps"))
+        again = train_afresh(plan, cases, shorter, stages("Training for fewer steps"))
         if again.loss < trained.loss:
             return again
     return trained

@@ -38,10 +38,10 @@ class Insertion:
     """A network with a circuit, in double precision, whose heads were trained without one.
 
     Its ring layers are trained, and its readout is fitted for the widest spread under shot noise.
+    Its state is the smallest that carries what the heads depend on.
 
     Args:
         heads: The network with no circuit.
-        plan: The network to build. Its state is widened if the heads need that.
         cases: What the heads learned.
         recipe: How.
         allowed: The mean squared change in each quantity's coefficients that the coordinates which
@@ -55,7 +55,6 @@ class Insertion:
     def __init__(
         self,
         heads: ResidualNetwork,
-        plan: Architecture,
         cases: Cases,
         recipe: Recipe,
         allowed: np.ndarray | float,
@@ -68,6 +67,7 @@ class Insertion:
         self._compared = encoded[:_COMPARED_ROWS]
         subspace = ActiveSubspace.of(self._heads, encoded)
 
+        plan = replace(heads.architecture, encoding="direction")
         outputs = self._heads(self._compared).mean(0)
         for candidate in _states(plan, recipe.may_widen):
             angles = (1 << candidate.num_qubits // candidate.registers) - 1

@@ -9,7 +9,8 @@ from ...nn.progress import Stages
 from ..sensor_errors import SensorErrors
 from .cases import Cases, Reduction, reduce_cases
 from .circuit_fitting import fit_with_circuit
-from .fitting import Recipe, Trained, best_form, fit_network, validation_loss
+from .fitting import Recipe, Trained, fit_network, validation_loss
+from .forms import fit_heads
 from .networks import Architecture
 from .quantities import Groups, parted_by_size
 from .surrogate import Surrogate
@@ -77,10 +78,12 @@ def fit_surrogate(
     cases = reduction.cases
     recipe = recipe_for(cases)
     plan = replace(plan, modes=cases.targets.shape[1], fitted_for_noise=recipe.noise is not None)
-    if plan.residual:
-        plan = best_form(plan, cases, recipe, stages)
-    fit = fit_with_circuit if plan.residual and plan.encoding else fit_network
-    trained = fit(plan, cases, recipe, stages)
+    if not plan.residual:
+        trained = fit_network(plan, cases, recipe, stages)
+    elif plan.encoding:
+        trained = fit_with_circuit(plan, cases, recipe, stages)
+    else:
+        trained = fit_heads(plan, cases, recipe, stages)
     curves = _nrmse_curves(trained, reduction, groups, variances)
     varying = [curves[name] for name, own in groups.items() if variances[own].any()]
     kept = list(trained.steps).index(trained.kept_step)
