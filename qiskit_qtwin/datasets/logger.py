@@ -10,6 +10,12 @@ from .bridge import LENGTH, bridge_response, load_bridge
 
 _ROWS = 600
 _SECONDS_A_ROW = 0.1
+_ROWS_A_CROSSING = 200
+_LOAD_LENGTH = 16  # In metres.
+_NOISE_SHARE = 0.01  # Of each channel's standard deviation.
+_DROPOUT_ROWS = slice(250, 290)
+_SPIKE_ROWS = slice(480, 483)
+_SPIKE_RADIANS = 1e-3
 
 
 def simulate_logger(path: Path) -> None:
@@ -18,14 +24,15 @@ def simulate_logger(path: Path) -> None:
     Loads cross the span in a turning wind. Once a minute S2_y drops out, and later S1_x spikes.
     """
     phase = np.linspace(0, 2 * np.pi, _ROWS, endpoint=False)
-    front = np.arange(_ROWS) % 200 / 200 * (LENGTH + 16)
-    patch = np.c_[front - 16, front].clip(0, LENGTH)
-    bridge = bridge_response(
-        np.c_[5000 + 1400 * np.sin(phase), patch, 12 + 6 * np.sin(4 * phase), phase]
-    )
-    bridge.sensors[250:290, 4] = np.nan
-    bridge.sensors[480:483, 0] += 1e-3
-    noise, rng = 0.01 * load_bridge(500).sensors.std(axis=0), np.random.default_rng(0)
+    front = np.arange(_ROWS) % _ROWS_A_CROSSING / _ROWS_A_CROSSING * (LENGTH + _LOAD_LENGTH)
+    loaded_part = np.c_[front - _LOAD_LENGTH, front].clip(0, LENGTH)
+    belt_load = 5000 + 1400 * np.sin(phase)  # In N/m.
+    wind_speed = 12 + 6 * np.sin(4 * phase)  # In m/s.
+    bridge = bridge_response(np.c_[belt_load, loaded_part, wind_speed, phase])
+    bridge.sensors[_DROPOUT_ROWS, bridge.sensor_names.index("S2_y")] = np.nan
+    bridge.sensors[_SPIKE_ROWS, bridge.sensor_names.index("S1_x")] += _SPIKE_RADIANS
+    noise = _NOISE_SHARE * load_bridge(500).sensors.std(axis=0)
+    rng = np.random.default_rng(0)
     with path.open("w") as file:
         print("Time", *bridge.sensor_names, sep=",", file=file)
         for step in count():

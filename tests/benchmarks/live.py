@@ -24,7 +24,7 @@ from qiskit_qtwin.twin.live.updates import Narrator
 from tests.benchmarks.timing import print_header, print_row
 from tests.mosquitto import Broker, Device
 
-# About one random load case in twenty passes this, so that many alarms begin and end.
+# About one random load case in five passes this, so that many alarms begin and end.
 THRESHOLD = "5 mm"
 FORK = multiprocessing.get_context("fork")
 SETTINGS = "allow_anonymous true\nmax_queued_messages 1000000\nset_tcp_nodelay true"

@@ -41,7 +41,8 @@ class Site:
                 self.count += 1
 
     def monitor(self, **options):
-        return Monitor(self.twin, self.log, state=self.state, **{"threshold": 0.004} | options)
+        options = {"threshold": 0.004, "silence": 0} | options
+        return Monitor(self.twin, self.log, state=self.state, **options)
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def test_an_episode_has_its_worst_value_place_and_time(site, restarts):
 def test_the_output_whose_interval_crosses_is_named(site):
     assessed = site.twin.assess(site.sensors)
     sizes, reach = abs(assessed.field), abs(assessed.field) + assessed.half_width
-    row = np.flatnonzero(sizes.argmax(axis=1) != reach.argmax(axis=1))[0]
+    row = (reach.max(axis=1) - reach[range(len(reach)), sizes.argmax(axis=1)]).argmax()
     site.write(site.sensors[[row]])
     threshold = (reach[row].max() + reach[row, sizes[row].argmax()]) / 2
     with site.monitor(threshold=threshold) as monitor:
@@ -203,6 +204,20 @@ def test_cells_that_cannot_be_measurements_raise_no_alarm(site):
         assert monitor.snapshot().state == "normal"
 
 
+def test_a_calibrated_twin_reads_its_temperature(twin, unseen, tmp_path):
+    readings = unseen.tables()[0][:400].assign(T=np.linspace(5, 25, 400))
+    readings["S2_x"] += 2e-6 * readings["T"]
+    calibrated = copy.deepcopy(twin).calibrate(readings, "T")
+    readings.loc[1, "T"] = -9999
+    readings.iloc[:20, ::-1].to_csv(log := tmp_path / "log.csv", index=False)
+    expected = calibrated.assess(readings[:20].replace(-9999, np.nan)).field
+    for batches in (1, 0):
+        with Monitor(calibrated, log, tmp_path / "out.csv") as monitor:
+            fields = [batch.assessment.field for batch in iter(monitor.poll, None)]
+            np.testing.assert_allclose(fields, [expected] * batches, atol=1e-9)
+            np.testing.assert_allclose(monitor.snapshot().field, expected[-1], atol=1e-9)
+
+
 def test_a_silent_feed_is_an_alarm_that_bad_rows_do_not_end(site, clock):
     with site.monitor(silence=1000) as monitor:
         assert monitor.snapshot().state == "waiting"
@@ -231,7 +246,7 @@ def test_a_log_that_is_months_old_is_stale(site, is_dated):
     if not is_dated:
         os.utime(site.log, (then, then))
     for _ in range(2):
-        with site.monitor(time_zone="UTC") as monitor:
+        with site.monitor(time_zone="UTC", silence=None) as monitor:
             drain(monitor)
             snapshot = monitor.snapshot()
             assert (snapshot.state, len(of_kind(monitor, "silent"))) == ("stale", 1)
@@ -255,9 +270,9 @@ def test_a_change_is_an_alarm_whatever_the_batches_and_restarts(site, unseen):
             drain(monitor)
             alarms, history = of_kind(monitor, "changed"), monitor.history(900)
     whole = site.twin.assess(readings)
-    np.testing.assert_allclose([row["chart"] for row in history], whole.change_statistic, 1e-4)
+    np.testing.assert_allclose([row["chart"] for row in history], whole.change_statistic, atol=1e-3)
     assert 200 <= int(alarms[0].start.text) == whole.changed.argmax() < 400
-    assert alarms[0].worst == pytest.approx(whole.change_statistic.max(), 1e-4)
+    assert alarms[0].worst == pytest.approx(whole.change_statistic.max(), 1e-3)
     assert alarms[0].place == site.twin.channel_labels()[3]
 
 

@@ -143,7 +143,10 @@ def test_repeats_retained_messages_and_rubbish(twin, broker, message, tmp_path):
     assert "from 'm' to 'rad'" in notes
 
 
-def test_a_topic_for_each_sensor_and_a_restart_inside_a_reading(twin, unseen, broker, tmp_path):
+def test_a_topic_for_each_sensor_and_a_restart_inside_a_reading(
+    twin, unseen, broker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("qiskit_qtwin.twin.live.mqtt.assembly._SHORTEST_WAIT", 1e9)
     address, state = broker.address("bridge/#"), tmp_path / "state"
     messages = [
         (f"bridge/{name.replace('_', '/')}", json.dumps({"value": value, "ts": row}))

@@ -147,20 +147,11 @@ class Monitor:
             if published_to:
                 self._publisher = Publisher(published_to, broker, recording, self._count())
                 stack.callback(self._close_publisher)
-            self._feed: Feed
-            if broker:
-                own_topics = topics_of(published_to) if published_to else set()
-                self._feed = MqttFeed(
-                    broker,
-                    twin,
-                    self._reader,
-                    recording.database,
-                    inputs=inputs,
-                    fault_codes=fault_codes,
-                    is_wanted=lambda topic: topic not in own_topics,
-                )
-            else:
-                self._feed = LogFeed(Path(log), twin, self._reader, fault_codes)
+            self._feed = (
+                self._mqtt_feed(broker, published_to, inputs)
+                if broker
+                else LogFeed(Path(log), twin, self._reader, fault_codes)
+            )
             stack.callback(self._feed.close)
             self._held = stack.pop_all()
 
@@ -349,6 +340,20 @@ class Monitor:
         with self._lock:
             self._recent_notes.extend(notes)
         return notes
+
+    def _mqtt_feed(
+        self, broker: Address, published_to: Address | None, inputs: Sequence[str]
+    ) -> Feed:
+        own_topics = topics_of(published_to) if published_to else set()
+        return MqttFeed(
+            broker,
+            self.twin,
+            self._reader,
+            self._recording.database,
+            inputs=inputs,
+            fault_codes=self.fault_codes,
+            is_wanted=lambda topic: topic not in own_topics,
+        )
 
     def _count(self) -> int:
         return self._standing.progress.count

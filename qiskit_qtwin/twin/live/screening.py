@@ -16,6 +16,8 @@ _CODE_SIZES += [32767, 32768, 65535]
 # may be a measurement. No sensor has a range of the second, even if it is read in the wrong unit.
 _FAR = 10.0
 _IMPOSSIBLE = 1e9
+# In degrees of any scale: then 320 K is not far, and 999 is.
+_SPREAD_OF_TEMPERATURES = 50.0
 
 LARGEST_NUMBER = 1e100
 """Above every logger's code for an overload, the largest of which is 1E+99."""
@@ -43,11 +45,12 @@ def screened(
         read_without_codes: Gives the same, from cells that went through ``without_codes``. A code
             cannot be told once it has been converted.
     """
-    distances = np.zeros_like(readings)
-    channels = slice(twin.n_features_in_)  # Temperatures may follow them.
+    channels, temperatures = np.hsplit(readings, [twin.n_features_in_])
     with np.errstate(over="ignore", invalid="ignore"):
-        distances[:, channels] = np.abs(twin.surrogate_.standardise(readings[:, channels]))
-    distances[:, channels.stop :] = np.abs(readings[:, channels.stop :])
+        standardised = twin.surrogate_.standardise(
+            channels - (twin.site_.offsets if twin.site_ else 0)
+        )
+    distances = np.abs(np.hstack([standardised, temperatures / _SPREAD_OF_TEMPERATURES]))
     if not (distances > _FAR).any():
         return readings
     is_code = (distances > _FAR) & np.isnan(read_without_codes())

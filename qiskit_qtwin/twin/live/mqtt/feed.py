@@ -92,7 +92,8 @@ class MqttFeed:
             for number, message in messages:
                 self._decode(number, message)
                 self._decoded = number
-        if len(self._ready) < most:
+        # After a restart or an outage, the rest of a reading may still wait in the broker.
+        if len(self._ready) < most and not (self.problem or self.is_starting):
             self._ready += self._assembler.overdue(time.time())
         readings = [self._ready.popleft() for _ in range(min(most, len(self._ready)))]
         return self._arrival(readings, is_last=len(readings) < most) if readings else None

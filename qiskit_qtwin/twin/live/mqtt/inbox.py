@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS inbox (
 );
 CREATE TABLE IF NOT EXISTS deliveries (number INTEGER PRIMARY KEY, digest BLOB, packet INTEGER);
 """
+_Recent = OrderedDict[object, None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +59,10 @@ class Inbox:
             connection.executescript(_TABLES)
             rows = connection.execute("SELECT * FROM deliveries ORDER BY number").fetchall()
         self.last_number: int = rows[-1][0] if rows else 0
-        self._digests = OrderedDict((digest, None) for _, digest, _ in rows)
-        self._packets = OrderedDict(((digest, packet), None) for _, digest, packet in rows)
+        self._digests: _Recent = OrderedDict.fromkeys(digest for _, digest, _ in rows)
+        self._packets: _Recent = OrderedDict.fromkeys(
+            (digest, packet) for _, digest, packet in rows
+        )
 
     def add(self, messages: Sequence[Message], handled: int) -> None:
         """Save the messages that are new, and delete those up to the number ``handled``."""
@@ -113,7 +116,7 @@ class Inbox:
         return self._is_unique(message)
 
     @staticmethod
-    def _note(recent: OrderedDict, key: object) -> None:
+    def _note(recent: _Recent, key: object) -> None:
         recent[key] = None
         recent.move_to_end(key)
         if len(recent) > _DELIVERIES_KEPT:

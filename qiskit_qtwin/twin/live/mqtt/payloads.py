@@ -12,7 +12,7 @@ from ....io.tables.picking import listing
 from ..times import is_date
 from .documents import Document, document_of
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 # Keys and topic levels that only wrap a value, and so are no part of its name.
 _WRAPPERS = re.compile(r"v|val|values?|readings?|payload|data|state|telemetry|up", re.IGNORECASE)
@@ -112,7 +112,7 @@ class PayloadReader:
             raise ValueError("it is nested too deeply, or has an endless number") from None
         return _joined(parts) if len(parts) > 1 else parts
 
-    def _find_input(self, path: Path) -> tuple[int, str] | None:
+    def _find_input(self, path: KeyPath) -> tuple[int, str] | None:
         """Return the input at a path, and the unit that its name states."""
         for start in range(len(path)):
             name = "_".join(path[start:])
@@ -122,7 +122,7 @@ class PayloadReader:
         bare = tuple(level for level in path if not _WRAPPERS.fullmatch(level))
         return None if bare == path else self._find_input(bare)
 
-    def _parts(self, document: Document, path: Path, time: str) -> list[Part]:
+    def _parts(self, document: Document, path: KeyPath, time: str) -> list[Part]:
         if isinstance(document, dict):
             return self._record(document, path, time)
         items: list[Document] = document if isinstance(document, list) else [document]
@@ -133,7 +133,9 @@ class PayloadReader:
             return self._samples(items, found, [time] * len(items))
         return self._in_order(items, time)
 
-    def _samples(self, cells: list[Document], found: tuple[int, str], times: list) -> list[Part]:
+    def _samples(
+        self, cells: list[Document], found: tuple[int, str], times: Sequence[Document]
+    ) -> list[Part]:
         """Return the successive values of one input."""
         index, unit = found
         if len(cells) == 2 and is_date(str(cells[0])):
@@ -161,9 +163,9 @@ class PayloadReader:
             return []
         return [Part(dict(enumerate(map(_number, cells))), time=time)]
 
-    def _record(self, record: dict[str, Document], path: Path, time: str) -> list[Part]:
+    def _record(self, record: dict[str, Document], path: KeyPath, time: str) -> list[Part]:
         part = Part()
-        lists: list[tuple[Path, list[Document]]] = []
+        lists: list[tuple[KeyPath, list[Document]]] = []
         times: list[Document] = []
         self._gather(record, path, part, lists, times)
         stamps = [str(each) for each in times if isinstance(each, str | int | float)]
@@ -183,7 +185,10 @@ class PayloadReader:
         return [part, *parts] if part.values else parts
 
     def _columns(
-        self, columns: list[tuple[tuple[int, str], list[Document]]], times: list, shared: Part
+        self,
+        columns: list[tuple[tuple[int, str], list[Document]]],
+        times: Sequence[Document],
+        shared: Part,
     ) -> list[Part]:
         """Return the readings of a record that has a list of samples for each input."""
         count = len(columns[0][1])
@@ -204,9 +209,9 @@ class PayloadReader:
     def _gather(
         self,
         record: dict[str, Document],
-        path: Path,
+        path: KeyPath,
         part: Part,
-        lists: list[tuple[Path, list[Document]]],
+        lists: list[tuple[KeyPath, list[Document]]],
         times: list[Document],
     ) -> None:
         """Add the values of a record and of those inside it to ``part``; set lists aside."""
