@@ -1,6 +1,7 @@
 """The twin's 95% intervals, on one thread.
 
-python -m tests.benchmarks.intervals [sensors] [nebraska] [nibelungen] [mapie] [backend] [speed]
+python -m tests.benchmarks.intervals [sensors] [nebraska] [nibelungen] [drift] [mapie]
+    [backend] [speed]
 """
 
 import os
@@ -146,6 +147,23 @@ def nibelungen():
         )
 
 
+def drift():
+    """Simulated logs of 1,000 rows whose outputs wander at random, and their next 1,000 rows."""
+    steps = np.arange(2000)[:, None]
+    coverages = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        season = 3 * np.sin(np.pi * steps / 2000)
+        readings = season + np.sin(steps / [11, 17]) + 0.01 * rng.normal(size=(2000, 2))
+        wander = 0.01 * rng.normal(size=(2000, 20)).cumsum(axis=0)
+        fields = readings @ rng.normal(size=(2, 20)) + wander
+        small = {"circuit": "removed", "hidden_layer_sizes": (16,), "max_epochs": 10}
+        model = QMLPRegressor(random_state=0, **small).fit(readings[:1000], fields[:1000])
+        coverages.append(covered(model.assess(readings[1000:]), fields[1000:]).mean())
+    print_header("eight logs: mean coverage", "least", "most")
+    print_row(np.mean(coverages), min(coverages), max(coverages))
+
+
 class OneOutput(RegressorMixin, BaseEstimator):
     """MAPIE takes one output at a time."""
 
@@ -256,5 +274,13 @@ def speed():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     warnings.simplefilter("ignore", UserWarning)
-    for name in sys.argv[1:] or ["sensors", "nebraska", "nibelungen", "mapie", "backend", "speed"]:
+    for name in sys.argv[1:] or [
+        "sensors",
+        "nebraska",
+        "nibelungen",
+        "drift",
+        "mapie",
+        "backend",
+        "speed",
+    ]:
         globals()[name]()

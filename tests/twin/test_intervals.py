@@ -180,7 +180,7 @@ def test_a_twin_of_format_1_keeps_its_intervals_when_saved_again(tmp_path):
     np.testing.assert_allclose(assessed.half_width, saved["half_width"], rtol=1e-6, atol=1e-12)
 
 
-def test_outputs_that_wander_are_mostly_covered_in_the_next_season():
+def test_outputs_that_wander_are_covered_in_the_next_season():
     rng = np.random.default_rng(0)
     time = np.arange(1600)[:, None]
     season = 3 * np.sin(np.pi * time / 2000)
@@ -188,4 +188,4 @@ def test_outputs_that_wander_are_mostly_covered_in_the_next_season():
     wander = 0.01 * rng.normal(size=(1600, 20)).cumsum(axis=0)
     fields = sensors @ rng.normal(size=(2, 20)) + wander
     twin = quick().fit(sensors[:1000], fields[:1000])
-    assert inside(twin, sensors[1000:], fields[1000:]).mean() > 0.75
+    assert inside(twin, sensors[1000:], fields[1000:]).mean() > 0.85

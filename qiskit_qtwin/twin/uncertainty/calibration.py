@@ -56,7 +56,8 @@ class Calibration:
     Where a trial twin made the errors, the fields are moved so that this twin makes the same ones.
 
     Attributes:
-        readings: Standardised, and with the sensors' errors; shape (rows, channels).
+        readings: Standardised, and with the sensors' errors; shape (rows, channels). All the cases
+            come once for each draw of those errors.
         truths: Their fields, as coefficients of the decoder; shape (rows, coefficients).
         groups: Rows with the same number here are too alike to judge each other: they are draws
             of one case, or one half of a log. Shape (rows,).

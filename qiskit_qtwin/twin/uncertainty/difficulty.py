@@ -51,11 +51,14 @@ class Difficulty:
         self._references = halves if calibration.is_log else [slice(None)]
         self._spread = spread
         self._sizes = error_sizes / error_sizes.mean() if error_sizes.any() else error_sizes + 1
+        # A case is one neighbour, however many draws of the sensors' errors it has.
+        cases = calibration.cases
+        self._sizes_and_ones = np.c_[self._sizes.reshape(-1, cases).mean(axis=0), np.ones(cases)]
         self._centre = np.median(readings, axis=0)
         self._whitening = whitening(readings)
-        self._points = (readings - self._centre) @ self._whitening
+        self._points = (readings[:cases] - self._centre) @ self._whitening
         self._squared_norms = np.einsum("ij,ij->i", self._points, self._points)
-        self._count = min(_NEIGHBOURS, len(groups) - np.bincount(groups).max())
+        self._count = min(_NEIGHBOURS, cases - np.bincount(groups[:cases]).max())
 
         parts = self._parts(readings, groups)
         self._least = _EASIEST * (np.median(self._sizes) or 1)
@@ -73,8 +76,8 @@ class Difficulty:
         return self._combine(self._parts(readings, None)).clip(min=self._least_of_new)
 
     def of_altered_cases(self, readings: np.ndarray) -> np.ndarray:
-        """Return ``own`` for other readings of the calibration rows, such as imputed ones."""
-        return self._combine(self._parts(readings, self._groups))
+        """Return ``own`` for other readings of the first calibration rows, such as imputed."""
+        return self._combine(self._parts(readings, self._groups[: len(readings)]))
 
     def _combine(self, parts: np.ndarray) -> np.ndarray:
         # The fit may give distance no weight, and yet nothing is known far from every case.
@@ -93,15 +96,18 @@ class Difficulty:
             ranking *= -2
             ranking += self._squared_norms
             if groups is not None:
-                ranking[groups[rows, None] == self._groups] = np.inf
+                ranking[groups[rows, None] == self._groups[: len(self._points)]] = np.inf
             distances = [
                 np.linalg.norm(points[rows] - self._points[own][ranking[:, own].argmin(1)], axis=1)
                 for own in (self._references if groups is None else [slice(None)])
             ]
             parts[rows, 0] = sum(distances) / len(distances)
             if self._spread is None:
-                neighbours = np.argpartition(ranking, self._count - 1, axis=1)[:, : self._count]
-                parts[rows, 1] = self._sizes[neighbours].mean(axis=1)
+                # Faster than argpartition, and it takes in every tie.
+                reach = np.partition(ranking, self._count - 1, axis=1)[:, self._count - 1, None]
+                is_neighbour = np.less_equal(ranking, reach, out=ranking)
+                totals, counts = (is_neighbour @ self._sizes_and_ones).T
+                parts[rows, 1] = totals / counts
         if self._spread is not None:
             parts[:, 1] = self._spread(readings)
         parts[:, 2] = np.linalg.norm(centred, axis=1)

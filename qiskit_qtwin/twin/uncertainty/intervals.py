@@ -24,9 +24,12 @@ ROUNDING = 1e-12
 # Each pair of dead channels is calibrated on its own if there are no more pairs than this. Random
 # gaps would otherwise ask for a calibration with nearly every reading.
 _MOST_PAIRS = 64
-# Say an output drifts steadily, by D over a log. The halves' mean errors then differ by D, and
-# their largest errors are 0.75 D. When as much time has passed again, the twin is off by 1.5 D.
-_DRIFT_AHEAD = 0.75
+# A log's slow error is the RMS of its mean errors over this many stretches of time.
+_STRETCHES = 8
+# A log shows its drift only once or twice, so a quantile understates it. With this many slow errors
+# more, outputs that wander at random are covered 94% of the time for as long again as the log
+# lasted, in simulation. A steady drift needs half as many.
+_SLOW_ERRORS_AHEAD = 3.0
 _SENSITIVITY_CASES = 32
 _SCORES_AT_ONCE = 1 << 20
 _MOST_QUANTILES_KEPT = 1 << 24
@@ -52,7 +55,7 @@ class Intervals:
 
     The last term is zero unless channels are dead. The quantile comes from the calibration cases,
     with the same channels dead, and is worked out when it is first needed. After a log, the
-    half-width also allows for as much steady drift again as the log showed.
+    half-width also allows for as much drift again as the log showed.
 
     Attributes:
         surrogate: The twin's map from readings to fields.
@@ -143,9 +146,9 @@ class Intervals:
         """What each output's half-width gains for rounding and, after a log, for further drift."""
         allowance = ROUNDING * np.abs(self.surrogate.offset.reshape(-1))
         if self.calibration.is_log:
-            earlier, later = (self._errors[self.calibration.groups == half] for half in (0, 1))
-            drift = (later.mean(axis=0) - earlier.mean(axis=0)) @ self.surrogate.decoder
-            allowance += _DRIFT_AHEAD * np.abs(drift)
+            stretches = np.array_split(self._errors, _STRETCHES)
+            slow_errors = np.array([stretch.mean(axis=0) for stretch in stretches])
+            allowance += _SLOW_ERRORS_AHEAD * np.sqrt(self._mean_squares(slow_errors))
         return allowance
 
     @cached_property
@@ -189,10 +192,13 @@ class Intervals:
 
     def _calibrate(self, loss: _Loss, coverage: float) -> np.ndarray:
         calibration = self.calibration
-        errors, difficulty, imputed_std = self._errors, self._difficulty.own, None
+        errors = self._errors
+        difficulty = self._difficulty.own
+        imputed_std = None
         if loss:
-            filled, imputed_std = self.check.impute_rows(calibration.readings, self._masks(loss))
-            errors = self.surrogate.latent(filled) - calibration.truths
+            first_draw = calibration.readings[: self.cases]  # There may be many losses to wait for.
+            filled, imputed_std = self.check.impute_rows(first_draw, self._masks(loss))
+            errors = self.surrogate.latent(filled) - calibration.truths[: self.cases]
             difficulty = self._difficulty.of_altered_cases(filled)
         # A log is mostly quiet. Its few loaded rows matter most, and must be covered as well.
         weights = difficulty if calibration.is_log else None
@@ -211,8 +217,9 @@ class Intervals:
         return np.concatenate(quantiles)
 
     def _masks(self, loss: _Loss) -> np.ndarray:
-        """Return the dead channels of each calibration row: those named, or so many at random."""
-        rows, channels = self.calibration.readings.shape
+        """Return the dead channels of each calibration case: those named, or so many at random."""
+        rows = self.cases
+        channels = len(self.surrogate.mean)
         if isinstance(loss, tuple):
             return np.tile(np.isin(np.arange(channels), loss), (rows, 1))
         masks = np.tile(np.arange(channels) < loss, (rows, 1))
