@@ -15,6 +15,7 @@ persistence true
 autosave_on_changes true
 autosave_interval 1
 max_queued_messages 1000000
+max_inflight_messages 1000
 set_tcp_nodelay true
 """
 
