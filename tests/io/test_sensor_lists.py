@@ -108,8 +108,9 @@ def test_the_faces_of_a_bent_shell_have_opposite_strains(read, kind):
         np.testing.assert_allclose(found, [0.01 - z, 0.005 - 3.5 * z, -1.1, 0.002 - 1.1 * z])
     with pytest.raises(ValueError, match="plane of its shell"):
         read(results, (place, (0, 0, 1), "strain"))
+    one_face = results_on(mesh, displacement=mesh.points, strain=np.ones((len(x), 6)))
     with pytest.raises(ValueError, match="needs rotations"):
-        read(results_on(mesh, displacement=mesh.points), (place, (1, 0, 0), "strain"))
+        read(one_face, (place, (1, 0, 0), "strain"))
 
 
 @pytest.mark.parametrize("cells", [[[0, 1], [1, 2]], [[2, 1], [1, 0]]])

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from ..cell_kinds import corner_count, vtk_number
 from ..mesh import Mesh, as_linear
-from .shape_functions import ShapeFunctions, shape_functions
+from .shape_functions import ShapeFunctions
 
 # How far from a cell a sensor may be, by the cell's dimension: the larger of a share of the model's
 # size and a share of the cell's. A beam's flange lies half its depth from its axis, and a shell's
@@ -109,7 +109,7 @@ class Locator:
                 continue
             if not vtk_number(kind):
                 kind, cells = as_linear(kind, cells)
-            block = _Block(mesh.points, cells, shape_functions(kind, cells.shape[1]), self.size)
+            block = _Block(mesh.points, cells, ShapeFunctions(kind, cells.shape[1]), self.size)
             self._blocks.append(block)
             self.in_a_cell[cells] = True
             self.in_a_solid[cells] |= block.shape.dimension == 3

@@ -1,7 +1,5 @@
 """The shape functions of a kind of cell, which VTK supplies, and the point of a cell at a place."""
 
-from functools import cache
-
 import numpy as np
 from scipy.optimize import nnls
 
@@ -84,9 +82,3 @@ class ShapeFunctions:
             if np.abs(step).max() < _CONVERGED:
                 break
         return coordinates
-
-
-@cache
-def shape_functions(kind: str, node_count: int) -> ShapeFunctions:
-    """Return the shape functions of a kind of cell that has that many nodes."""
-    return ShapeFunctions(kind, node_count)

@@ -77,10 +77,16 @@ class VirtualSensors:
         sites = self._sites(field, sensor)
         rotating = [site for site in sites if self._has_rotations(site)]
         if sensor.kind == "strain" and not rotating:
+            if sites:
+                self._check_needs_no_bending(sensor, fullest(sites)[0])
             gap = sites[0].distance if sites else np.inf
             if self._strains and (stored := stored_strain(self._strains, sensor, gap)) is not None:
                 return stored
-            self._check_shows_strain(sensor, sites)
+            if not sites:
+                raise ValueError(
+                    f"Gauge {sensor.name} needs strains along its direction in the results, or "
+                    "else their cells; give those with --mesh."
+                )
         if self._motion is None:
             raise ValueError(f"Sensor {sensor.name} needs displacements, which the results lack.")
         if rotating:
@@ -135,20 +141,17 @@ class VirtualSensors:
         is_held = ~self._motion.locator.in_a_solid[site.nodes]
         return bool(is_known and turns.any() and (turns | is_held).all())
 
-    def _check_shows_strain(self, sensor: Sensor, sites: list[Site]) -> None:
-        """Refuse a gauge whose strain does not follow from displacements alone."""
-        if not sites:
-            raise ValueError(
-                f"Gauge {sensor.name} needs strains along its direction in the results, or else "
-                "their cells; give those with --mesh."
-            )
-        site = fullest(sites)[0]
+    def _check_needs_no_bending(self, gauge: Sensor, site: Site) -> None:
+        """Refuse a gauge on the face of a beam or shell that has no rotations."""
         is_plane = self._displacement is not None and "z" not in (self._displacement.axes or ())
-        is_thin = site.shape.dimension < (2 if is_plane else 3)
-        if is_thin and self._rotation is None and site.distance > site.tolerance:
+        if self._rotation or site.shape.dimension >= (2 if is_plane else 3):
+            return
+        height = np.linalg.norm(site.offset - site.projector @ site.offset)
+        if height > site.tolerance:
             raise ValueError(
-                f"Gauge {sensor.name} is {site.distance:.3g} off its beam or shell, where bending "
-                "adds strain; that needs rotations, which the results lack."
+                f"Gauge {gauge.name} is {height:.3g} off its beam or shell, where bending adds "
+                "strain; that needs rotations, which the results lack. Placed on the cell itself, "
+                "it reads the strain there."
             )
 
     def _note_offset(self, sensor: Sensor, site: Site, field: NodalField) -> None:
