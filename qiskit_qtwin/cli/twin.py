@@ -159,6 +159,7 @@ def place(
     ] = 0.01,
     field: Field = None,
     load_range: LoadRange = None,
+    case_count: CaseCount = None,
     fault_codes: FaultCodes = "",
     keep_wild_values: KeepWild = False,
     seed: Seed = 0,
@@ -173,7 +174,11 @@ def place(
         fields, candidates, field=field, kinds=kind or (), fault_codes=listed_numbers(fault_codes)
     )
     cases = training_cases(
-        cases, keep_wild_values=keep_wild_values, load_ranges=listed_ranges(load_range), seed=seed
+        cases,
+        keep_wild_values=keep_wild_values,
+        load_ranges=listed_ranges(load_range),
+        count=case_count,
+        seed=seed,
     )
     echo_warnings(cases.notes)
     errors = read_sensor_errors(listed(",".join(sensor_errors or ())), cases.sensors)

@@ -131,8 +131,8 @@ def test_the_manuals_examples(qtwin, in_folder):
     commands = re.findall(r"^qtwin (.*)", page.replace("\\\n", " "), re.MULTILINE)
     assert len(commands) > 3
     for command in commands:
-        if command.startswith("twin fit"):
-            command += " --epochs 1" + " --cases 200" * ("--load-range" in command)
+        command += " --epochs 1" * command.startswith("twin fit")
+        command += " --cases 100" * ("--load-range" in command)
         qtwin("", *shlex.split(command))
     code = "\n".join(re.findall(r"```py\n(.*?)```", page, re.S))
     exec(code.replace("QMLPRegressor(", "QMLPRegressor(max_epochs=1, "), {})
@@ -155,3 +155,17 @@ def test_the_real_girder(qtwin, real_data):
     for name, letter, limit in (("displacement", "U", 0.05), ("stress", "S", 0.15)):
         predicted = np.array([grid[name].ravel() for grid in grids])
         assert nrmse(fields.filter(regex=f"^{letter}")[:20].to_numpy(), predicted) < limit
+
+    deck = Path("girder.inp").read_text()
+    node_x = dict(re.findall(r"^(\d+),([\d.]+),[\d.]+,[\d.]+$", deck, re.MULTILINE))
+    loads = [
+        [(-float(force), float(node_x[n])) for n, force in re.findall(r"(\d+),3,(\S+)", step)]
+        for step in deck.split("*STEP")[1:21]
+    ]
+    soffit = node_at(grids[0], (1500, 50, 0))
+    for name, component, theory in (
+        ("displacement", 2, girder.deflection),
+        ("stress", 0, girder.soffit_stress),
+    ):
+        predicted = [grid[name][soffit, component] for grid in grids]
+        assert nrmse([theory(forces, 1500) for forces in loads], predicted) < 0.15
