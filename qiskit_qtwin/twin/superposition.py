@@ -165,7 +165,7 @@ def _rank(changes: np.ndarray) -> int:
 
 def _notes_on_blind_spots(readings: np.ndarray, outputs: np.ndarray) -> list[str]:
     seen = _rank(readings)
-    varying = min(_rank(outputs), np.count_nonzero(outputs.any(axis=1)))
+    varying = _rank(outputs)
     if seen >= varying:
         return []
     return [
