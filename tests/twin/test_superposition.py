@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qiskit_qtwin.io.cases import Side
-from qiskit_qtwin.twin import rank_sensors, superpose_cases, superposition
+from qiskit_qtwin.io.cases import CaseSet, Side
+from qiskit_qtwin.twin import RidgePOD, nrmse, rank_sensors, superpose_cases, superposition
+from qiskit_qtwin.twin.analysis.comparison import split_cases
+from qiskit_qtwin.twin.analysis.placement import place_sensors
 from qiskit_qtwin.twin.written_errors import read_sensor_errors
 
 
@@ -84,3 +86,15 @@ def test_gauges_beside_millimetres_and_metres_beside_pascals_all_count():
     assert set(chosen) == {0, 3}
     assert errors[0] > 0.4
     assert errors[1] < 0.02
+
+
+def test_a_placement_is_scored_as_ridge_regression_on_the_whole_field_is():
+    rng = np.random.default_rng(0)
+    loads = rng.normal(size=(50, 3))
+    candidates = pd.DataFrame(loads[:, :2], columns=["a", "b"])
+    fields = pd.DataFrame(loads @ rng.normal(size=(3, 80)))
+    cases = CaseSet(Side(candidates), Side(fields))
+    placement = place_sensors(cases, 2, noise=1e-5, sensor_errors=None, seed=0)
+    train, test = split_cases(candidates, fields, seed=0)
+    expected = nrmse(test[1], RidgePOD().fit(*train).predict(test[0]))
+    assert placement.held_out == pytest.approx(expected, rel=0.01)

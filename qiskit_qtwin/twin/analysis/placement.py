@@ -12,16 +12,15 @@ from ...io.cases import CaseSet, Side
 from ...io.cases.annotated import annotated_tables, stated_layout, stated_sensors
 from ..assumed_errors import StatedErrors, stated_deviations
 from ..model.quantities import quantity_groups
-from ..model.reduction import pod_modes
+from ..model.reduction import centre_and_gain, pod_modes, ridge
 from ..validation import check_same_rows
 from ..written_errors import channel_names
-from .baselines import RidgePOD
 from .comparison import FEWEST_TO_SPLIT, split_cases
-from .metrics import nrmse
 
 _RANDOM_CHOICES = 20
 # The share of a field's variance that its modes may leave out, which is rounding.
 _LOST = 1e-12
+# The least noise of any sensor, as a share of the median candidate's standard deviation.
 _FINEST = 1e-5
 
 
@@ -138,6 +137,32 @@ def _unit_modes(quantity: np.ndarray) -> np.ndarray:
     return centred @ pod_modes(centred, lost=_LOST).T / np.linalg.norm(centred)
 
 
+def _in_fewest_columns(quantity: np.ndarray) -> np.ndarray:
+    """Return a quantity in its principal axes, if it has more outputs than cases.
+
+    That is a rotation, which changes no linear fit and no error.
+    """
+    if quantity.shape[1] <= len(quantity):
+        return quantity
+    centred = quantity - quantity.mean(axis=0)
+    energies, patterns = np.linalg.eigh(centred @ centred.T)
+    kept = energies > _LOST * energies[-1]
+    return patterns[:, kept] * np.sqrt(energies[kept])
+
+
+def _ridge_nrmse(
+    readings: np.ndarray, quantity: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> float:
+    """Return the NRMSE on the rows ``test`` of ridge regression on the rows ``train``."""
+    mean, gain = centre_and_gain(readings[train])
+    inputs = (readings - mean) * gain
+    targets = quantity - quantity[train].mean(axis=0)
+    coefficients, _ = ridge(inputs[train], targets[train])
+    error = np.linalg.norm(targets[test] - inputs[test] @ coefficients)
+    spread = np.linalg.norm(quantity[test] - quantity[test].mean(axis=0))
+    return float(error / spread) if spread else np.inf
+
+
 @dataclass(frozen=True)
 class Placement:
     """A choice of sensors, and how it did.
@@ -180,7 +205,7 @@ def place_sensors(
     candidates, fields = annotated_tables(cases)
     deviations = _error_deviations(candidates, noise, sensor_errors)
     readings = _as_rows(candidates)
-    quantities = _quantities(fields)
+    quantities = [_in_fewest_columns(quantity) for quantity in _quantities(fields)]
     rows = pd.DataFrame(np.arange(len(cases)))
     can_test = len(cases) >= FEWEST_TO_SPLIT
     splits = split_cases(rows, rows, seed=seed) if can_test else [(rows, rows)] * 2
@@ -193,11 +218,7 @@ def place_sensors(
 
     def held_out_error(choice: np.ndarray) -> float:
         noisy = rng.normal(readings[:, choice], deviations[choice])
-        errors = [
-            nrmse(q[test], RidgePOD().fit(noisy[train], q[train]).predict(noisy[test]))
-            for q in quantities
-        ]
-        return float(np.mean(errors))
+        return float(np.mean([_ridge_nrmse(noisy, q, train, test) for q in quantities]))
 
     moving = np.flatnonzero(readings[train].std(axis=0))
     others = [rng.choice(moving, count, replace=False) for _ in range(_RANDOM_CHOICES)]
