@@ -35,7 +35,7 @@ class _Shared:
 
     model: Model
     log: Annotated[
-        str, Argument(help="The text file that the logger appends to, or mqtt[s]://HOST/TOPIC.")
+        str, Argument(help="The text file that the logger appends to, or mqtt(s)://HOST/TOPIC.")
     ]
     threshold: Annotated[
         list[str] | None,
@@ -69,7 +69,7 @@ class _Shared:
     ] = None
     publish: Annotated[
         str | None,
-        Option(help="Send results and alarms to mqtt[s]://HOST/TOPIC, or a topic of LOG's broker."),
+        Option(help="Send results and alarms to mqtt(s)://HOST/TOPIC, or a topic of LOG's broker."),
     ] = None
     state: Annotated[
         Path | None,

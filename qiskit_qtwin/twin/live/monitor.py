@@ -166,7 +166,13 @@ class Monitor:
         return self._recording.state
 
     def follow(self, going: Callable[[], bool] = lambda: True) -> Iterator[Update]:
-        """Give each batch as it comes and each alarm of silence, for as long as ``going()``.
+        """Give each batch as it comes and each alarm of silence, as the commands do.
+
+        Args:
+            going: Asked between updates, and 20 times a second while idle; False ends the loop.
+
+        Yields:
+            New rows, alarms and notes. An update with rows is a ``Batch``.
 
         Raises:
             ValueError: If the log lacks a channel, or has units that cannot be converted.
@@ -248,7 +254,7 @@ class Monitor:
         yield from batches
 
     def finish(self) -> list[Batch]:
-        """Return the batches of ``to_the_end``."""
+        """Handle all that is waiting as ``to_the_end`` does, and return its batches."""
         return [update for update in self.to_the_end() if isinstance(update, Batch)]
 
     def snapshot(self) -> Snapshot:
@@ -280,7 +286,10 @@ class Monitor:
             )
 
     def history(self, count: int = 300, after: int = 0) -> list[Row]:
-        """Return the last ``count`` rows whose ``number`` is above ``after``, oldest first."""
+        """Return the last ``count`` rows whose ``number`` is above ``after``, oldest first.
+
+        Each also has its ``readings`` and their ``scores``. The last 10,000 are kept.
+        """
         return self._recording.history.latest(count, after)
 
     def alarms(self, count: int = 200) -> list[Alarm]:
@@ -292,7 +301,13 @@ class Monitor:
         return self._recording.alarms.unacknowledged()
 
     def acknowledge(self, alarm_id: int) -> Alarm:
-        """Acknowledge an alarm, and return it. It stays open until the readings end it.
+        """Acknowledge an alarm. It stays open until the readings end it.
+
+        Args:
+            alarm_id: Its ``id``.
+
+        Returns:
+            The alarm, with the time of its first acknowledgement.
 
         Raises:
             KeyError: If there is none of this id.
