@@ -117,7 +117,7 @@ def test_the_output_whose_interval_crosses_is_named(site):
         assert result["peak_output"] == alarm.place == site.twin.output_names_[reach[row].argmax()]
         assert result["alarm"] == alarm.level == "possible"
         assert monitor.acknowledge(alarm.id).acknowledged
-        site.write(site.sensors[[row]] * 1.5)
+        site.write(site.sensors[[row]] * 3 * threshold / sizes[row].max())
         drain(monitor)
         assert [(a.level, a.acknowledged) for a in of_kind(monitor)] == [("exceeded", None)]
 
