@@ -110,7 +110,9 @@ def superposed(
 def _checked_ranges(ranges: ArrayLike, loads: int) -> np.ndarray:
     bounds = np.atleast_2d(np.asarray(ranges, float))
     if bounds.ndim != 2 or bounds.shape[1] != 2 or not np.isfinite(bounds).all():
-        raise ValueError(f"Expected each load's range as its lowest and highest factor: {ranges}.")
+        raise ValueError(
+            f"Expected each load's range as its lowest and highest factor, got {ranges!r}."
+        )
     if len(bounds) not in (1, loads):
         raise ValueError(
             f"Got {len(bounds)} load ranges for {loads:,} unit load cases; give one for each, or "

@@ -40,7 +40,7 @@ def stored_strain(field: NodalField, gauge: Sensor, gap: float) -> np.ndarray | 
     else:
         return None
     along = dict(zip(VECTOR_AXES, gauge.direction, strict=True))
-    components = np.array([along[first] * along[second] for first, second in TENSOR_AXES])
+    components = np.array([along[pair[0]] * along[pair[1]] for pair in TENSOR_AXES])
     if field.quantity.engineering_shear is None and components[_SHEARS].any():
         return None
     components[_SHEARS] *= 1 if field.quantity.engineering_shear else 2

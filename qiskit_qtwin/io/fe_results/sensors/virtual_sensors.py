@@ -60,11 +60,11 @@ class VirtualSensors:
 
     @cached_property
     def _motion(self) -> NodalField | None:
-        return self._displacement and NodalField(self._displacement, self._mesh)
+        return NodalField(self._displacement, self._mesh) if self._displacement else None
 
     @cached_property
     def _strains(self) -> NodalField | None:
-        return self._strain and NodalField(self._strain, self._mesh)
+        return NodalField(self._strain, self._mesh) if self._strain else None
 
     def read(self, sensor: Sensor) -> np.ndarray:
         """Return what a sensor reads in each case, in radians, strain or the displacements' unit.
