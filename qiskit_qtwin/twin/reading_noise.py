@@ -54,7 +54,7 @@ def _left_by_the_fields(readings: np.ndarray, outputs: np.ndarray) -> tuple[np.n
     # An output that is a channel's own column would explain its noise too.
     is_copy = (np.abs(readings.T @ outputs) > count * (1 - 1e-12)).any(axis=0)
     modes, singular, _ = np.linalg.svd(outputs[:, ~is_copy], full_matrices=False)
-    rank = np.count_nonzero(singular > _ROUNDING**2 * singular.max(initial=0))
+    rank = int(np.count_nonzero(singular > _ROUNDING**2 * singular.max(initial=0)))
     used = max(min(rank, _MOST_MODES, count - 1 - _SPARE_CASES), 0)
 
     def left_by(number: int) -> np.ndarray:
@@ -120,6 +120,6 @@ def noise_in_readings(sensors: np.ndarray, fields: np.ndarray) -> np.ndarray | N
             return None
     elif np.median(shares) < _ROUNDING:
         return None
-    noise = np.zeros(len(varies))
+    noise = np.zeros(sensors.shape[1])
     noise[varies] = shares
     return noise * sensors[rows].std(axis=0)

@@ -88,8 +88,10 @@ def save_twin(twin: "QMLPRegressor", path: str | PathLike[str]) -> None:
 def load_twin(kind: type[_Twin], path: str | PathLike[str]) -> _Twin:
     """Return the twin in a model file of any format, as an instance of the class ``kind``."""
     with open_model(path, "twin") as (header, arrays):
-        options = header["options"].items()
-        twin = kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in options})
+        options = header["options"]
+        if options.get("hidden_layer_sizes") is not None:  # JSON has no tuples.
+            options["hidden_layer_sizes"] = tuple(options["hidden_layer_sizes"])
+        twin = kind(**options)
         main = surrogate_from_arrays(header["architectures"][0], under_prefix("0", arrays))
         check = SensorCheck.from_parts(header, arrays)
         intervals = _intervals(main, check, under_prefix("calibration", arrays))

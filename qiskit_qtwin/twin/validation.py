@@ -70,9 +70,10 @@ def readings(
     names = getattr(estimator, "feature_names_in_", None)
     values = sensors
     if isinstance(sensors, pd.DataFrame):
-        sensors = values = in_units(sensors, getattr(estimator, "units_", {}))
-        if names is not None and np.array_equal(sensors.columns, names):
-            values = sensors.to_numpy()
+        table = in_units(sensors, getattr(estimator, "units_", {}))
+        is_in_order = names is not None and np.array_equal(table.columns, names)
+        values = table.to_numpy() if is_in_order else table
+        sensors = table
     # scikit-learn's checks take longer than a whole prediction, so clean input skips them.
     if not (
         type(values) is np.ndarray
@@ -105,5 +106,5 @@ def output_indices(outputs: ArrayLike, count: int) -> np.ndarray:
     """Return the outputs that a user picks from ``count``, as an array of indices."""
     indices = np.atleast_1d(outputs)
     if indices.ndim > 1 or indices.dtype.kind not in "iu" or not (abs(indices + 0.5) < count).all():
-        raise ValueError(f"Expected outputs as indices below {count:,}, got {outputs}.")
+        raise ValueError(f"Expected outputs as indices below {count:,}, got {outputs!r}.")
     return indices

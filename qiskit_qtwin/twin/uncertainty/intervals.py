@@ -155,7 +155,7 @@ class Intervals:
     def _difficulty(self) -> Difficulty:
         # Each output counts by its own usual error, so that pascals do not drown metres.
         weighted = self.surrogate.decoder / np.where(self._usual_error, self._usual_error, 1)
-        metric = np.linalg.qr(weighted.T, mode="r").T
+        metric = np.transpose(np.linalg.qr(weighted.T, mode="r"))
         sizes = np.linalg.norm(self._errors @ metric, axis=1)
         spread = None
         if len(self.posterior_std):
