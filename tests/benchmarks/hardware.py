@@ -1,6 +1,7 @@
 """Accuracy and cost on fake backends; nothing here touches a real device.
 
 python -m tests.benchmarks.hardware [fidelity] [packing] [sampler] [routing] [paper] [twin]
+    [large_twin]
 """
 
 import sys
@@ -185,15 +186,15 @@ def paper():
         print_row(fraction, *row)
 
 
-def twin():
-    bridge = load_bridge(2500)
-    fitted = bridge.sensors[:2000], bridge.fields[:2000]
-    sensors = bridge.sensors[2000:]
-    fields = bridge.fields[2000:]
+def twin(cases=2000, noises=("fake_fez", 0.3, 0)):
+    bridge = load_bridge(cases + cases // 4)
+    fitted = bridge.sensors[:cases], bridge.fields[:cases]
+    sensors = bridge.sensors[cases:]
+    fields = bridge.fields[cases:]
     moves = fields.std(axis=0) > 1e-12
     print_header("circuit_noise", "exact", "aer", "fake_fez", "95% intervals cover there")
     print_row("ridge on POD", nrmse(fields, RidgePOD().fit(*fitted).predict(sensors)))
-    for noise in ("fake_fez", 0.3, 0):
+    for noise in noises:
         model = QMLPRegressor(circuit_noise=noise, sensor_errors={}, random_state=0).fit(*fitted)
         errors = [nrmse(fields, model.predict(sensors))]
         for backend in ("aer", "fake_fez"):
@@ -204,9 +205,21 @@ def twin():
         print_row(str(noise), *errors, inside[:, moves].mean())
 
 
+def large_twin():
+    twin(8000, ["fake_fez"])
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    for name in sys.argv[1:] or ["fidelity", "packing", "sampler", "routing", "paper", "twin"]:
+    for name in sys.argv[1:] or [
+        "fidelity",
+        "packing",
+        "sampler",
+        "routing",
+        "paper",
+        "twin",
+        "large_twin",
+    ]:
         torch.manual_seed(0)
         globals()[name]()
