@@ -27,8 +27,10 @@ _TOLERANCE = 0.03
 _TOLERANCE_BEFORE_TUNING = 0.15
 # On a device, shot noise costs about this share of what the linear fit leaves anyway.
 _TOLERANCE_UNDER_NOISE = 0.05
-# Tuning: its share of the steps that the heads took, and of their learning rate.
+# Tuning: its share of the steps that the heads took, up to what a small distortion needs, and its
+# share of their learning rate.
 _TUNING_STEPS = 0.15
+_MOST_TUNING_STEPS = 1000
 _TUNING_RATE = 0.3
 # How far its validation loss may end above its own best, and above that of the heads alone.
 _TUNING_SLACK = 0.05
@@ -56,7 +58,7 @@ def fit_with_circuit(plan: Architecture, cases: Cases, recipe: Recipe, stages: S
     if insertion.network.architecture.registers > 1:
         with _inserting(recipe):
             insertion.narrow(_TOLERANCE_BEFORE_TUNING * first.kept_errors)
-        steps = math.ceil(_TUNING_STEPS * first.kept_step)
+        steps = min(math.ceil(_TUNING_STEPS * first.kept_step), _MOST_TUNING_STEPS)
         gentle = replace(recipe, steps=steps, learning_rate=_TUNING_RATE * recipe.learning_rate)
         tuned = _tune(insertion, cases, gentle, stages, trains_encoder=False)
         bar = (1 + _TUNING_SLACK) * validation_loss(first.kept_errors)

@@ -23,6 +23,8 @@ _HEAD_START = 0.8
 _TRIAL_SHARE = 1 / 12
 _FEWEST_TRIAL_STEPS = 200
 _MOST_TRIAL_STEPS = 1000
+# A fit that reaches the upper bound has cases enough to tell the forms apart with fewer heads.
+_MEMBERS_IN_LONG_TRIAL = 2
 # After a trial too short for it, the first form can still win from this many times the best loss.
 # It is then trained in full beside the leader, if the fit is neither tiny nor long, and if the
 # trial has learned most of what there is to learn.
@@ -51,10 +53,11 @@ def promising_forms(
         replace(plan, polar=polar, whiten=whiten, activation=activation)
         for polar, whiten, activation in _FORMS
     ]
+    members = _MEMBERS_IN_LONG_TRIAL if steps == _MOST_TRIAL_STEPS else plan.members
     progress = stages("Choosing the form")
     losses = []
     for form in forms:
-        losses.append(train_afresh(form, cases, short, None).loss)
+        losses.append(train_afresh(replace(form, members=members), cases, short, None).loss)
         if progress:
             progress(len(losses), len(forms))
     losses[0] *= _HEAD_START
