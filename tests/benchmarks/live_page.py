@@ -62,6 +62,7 @@ def alarm(page, folder):
     site = Site(folder, twin)
     site.write(low, low, low)
     page.goto(site.start(threshold=0.8 * peaks.max()))
+    expect(page.locator("#exaggeration")).to_contain_text("drawn")  # The kernels have compiled.
     print_header("Bridge, 10 rows a second", "Median delay (ms)", "Longest")
     delays = alarm_delays(page, site, lambda: site.write(low), lambda: site.write(high), 20)
     print_row("20 alarms", *delays)

@@ -46,9 +46,10 @@ export class Picture {
 
   /** Load the mesh of a run of the server. Resolves to false if this browser cannot draw it. */
   async open(setup) {
-    this.gl ??= this.#canvas.getContext("webgl2");
-    if (!this.gl) return false;
     const mesh = await getArrays("page/mesh", {}, MESH);
+    // Smooth edges would halve the frame rate of a fine surface under software rendering.
+    this.gl ??= this.#canvas.getContext("webgl2", { antialias: !mesh.coarseTriangles.length });
+    if (!this.gl) return false;
     // A restart with the same structure leaves the operator's view as it is.
     if (String(setup.size) !== String(this.camera?.size)) this.camera = new Camera(setup.size);
     Object.assign(this, { setup, mesh, vertices: vertexArray(mesh.points.length / 3), picked: null });
