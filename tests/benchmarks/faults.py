@@ -45,7 +45,10 @@ def fitted(noise, epochs=1):
 
 
 def assess(twin, readings):
-    return twin.assess(readings, None, outputs=[0])
+    """``twin.assess`` without the field, which would take most of the time."""
+    readings, none = np.asarray(readings), np.empty(0)
+    check = twin.trust_.check
+    return check.assess(readings, np.isnan(readings), field=none, half_width=none, chart=None)
 
 
 class Hotelling:

@@ -132,3 +132,15 @@ def test_few_cases_and_a_constant_channel(cases, channels):
     assessed = quick_twin(sensors, np.arange(cases)).assess(sensors, None)
     assert np.isfinite(assessed.change_statistic).all()
     assert not assessed.changed.any()
+
+
+def test_a_small_offset_shows_under_a_narrow_range_of_loads():
+    rng = np.random.default_rng(0)
+    shapes = np.exp(-np.square((np.arange(1, 12, 2) - np.array([[3], [9]])) / 2.5))
+    loads = rng.uniform(0, 11, (400, 2))
+    twin = quick_twin(rng.normal(loads @ shapes, 0.01), loads)
+    readings = rng.normal(rng.uniform(1, 4, (2100, 2)) @ shapes, 0.01)
+    readings[2000:, 2] += 0.06
+    changed = twin.assess(readings, None).changed
+    assert not changed[:2000].any()
+    assert changed[-1]

@@ -36,6 +36,8 @@ _DWELL_BY_CHANCE = 1.3
 # under one unchanging load, which may be of a kind that the training cases missed.
 _LOCAL_BIAS = 0.1
 _SINGLE_LOAD_BIAS = 1.5
+# The load counts as unchanging if readings move by less than about this share of σ a step.
+_STILL_STEP = 0.1
 # Sensors may be quieter than the model assumes, down to this share of its variance.
 _LEAST_NOISE = 0.25
 # Keeps a few readings under an uncommon load from deciding alone.
@@ -84,6 +86,22 @@ def _likeness(
         distance += recent[cosine] ** 2 + recent[sine] ** 2
     by_chance = _DWELL_BY_CHANCE * INDEPENDENT_VARIANCE * (2 - age) / age
     return min(max(distance / (len(waves) * age**2) - by_chance, 0.0), 1.0)
+
+
+@inlined
+def _stillness(reading: np.ndarray, motion: np.ndarray) -> float:
+    """Add a reading to ``motion``, and return how still the recent readings are, from 0 to 1.
+
+    ``motion`` holds the reading before, and then the moving averages of stillness and of 1.
+    """
+    step = 0.0
+    for channel in range(len(reading)):
+        step += (reading[channel] - motion[channel]) ** 2 / len(reading)
+        motion[channel] = reading[channel]
+    still = math.exp(-step / (2 * _STILL_STEP**2)) if motion[-1] else 1.0
+    motion[-2] += WEIGHT * (still - motion[-2])
+    motion[-1] += WEIGHT * (1 - motion[-1])
+    return motion[-2] / motion[-1]
 
 
 @inlined
@@ -152,11 +170,12 @@ def run_chart(
     waves: np.ndarray,
     usual_waves: np.ndarray,
     recent_waves: np.ndarray,
+    motion: np.ndarray,
     products: np.ndarray,
     grams: np.ndarray,
     totals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Advance the state, which is the last four arguments, in place.
+    """Advance the state, which is the last five arguments, in place.
 
     The first six have shape (rows, channels), and the next three are a ``ControlChart``'s.
     ``products`` holds each channel's moving average of its score times the regressors.
@@ -180,7 +199,7 @@ def run_chart(
             continue
         likeness = _likeness(filled[row], waves, usual_waves, recent_waves)
         dwell = min(_DWELL_GAIN * likeness, 1.0)
-        bias = _LOCAL_BIAS * dwell + _SINGLE_LOAD_BIAS * likeness**2
+        bias = _LOCAL_BIAS * dwell + _SINGLE_LOAD_BIAS * _stillness(filled[row], motion) ** 2
         for axis in range(len(axes)):
             loads[axis] = 0.0
             for channel in range(channels):

@@ -117,6 +117,7 @@ class ControlChart:
         channels, terms = len(self.allowance), len(self.axes) + 1
         shapes = {
             "waves": (self.usual_waves.size + 1,),
+            "motion": (channels + 2,),
             "products": (channels, terms),
             "grams": (channels, GRAMS, terms, terms),
             "totals": (channels, TOTALS),
@@ -146,6 +147,7 @@ class ControlChart:
             waves=self.waves,
             usual_waves=self.usual_waves,
             recent_waves=memory["waves"],
+            motion=memory["motion"],
             products=memory["products"],
             grams=memory["grams"],
             totals=memory["totals"],

@@ -14,6 +14,8 @@ from .mixture import FARTHEST, LEAST_VARIANCE, Conditionals, Mixture
 # Scatter that the training readings show in every direction is taken for noise, up to this share
 # of a channel's standard deviation. More might be a load, which can last.
 _MOST_NOISE_FOUND = 0.02
+_NOISE_RANGE = 4.0
+# The scale of the scores is matched at this quantile, which a few odd cases do not move.
 _USUAL_SHARE = 0.95
 
 
@@ -155,5 +157,9 @@ def _noise_floor(mixture: Mixture, added: np.ndarray, varies: np.ndarray) -> flo
     if not varies.any():
         return LEAST_VARIANCE
     own = mixture.widened(-added[:, :, None] * np.eye(len(varies))).of_channels(varies)
-    thinnest = np.linalg.eigvalsh(own.covariances)[:, 0]
+    variances = np.linalg.eigvalsh(own.covariances)
+    thinnest = variances[:, 0]
+    if len(variances) == 1:
+        # Noise fills every direction that no load reaches, and the thinnest understates it.
+        thinnest = variances[variances <= _NOISE_RANGE * np.abs(thinnest)].mean()
     return float(np.clip(np.median(thinnest), LEAST_VARIANCE, _MOST_NOISE_FOUND**2))
