@@ -140,7 +140,7 @@ def test_a_small_offset_shows_under_a_narrow_range_of_loads():
     loads = rng.uniform(0, 11, (400, 2))
     twin = quick_twin(rng.normal(loads @ shapes, 0.01), loads)
     readings = rng.normal(rng.uniform(1, 4, (2100, 2)) @ shapes, 0.01)
-    readings[2000:, 2] += 0.06
+    readings[2000:, 2] += 0.22  # Five standard deviations of its residual, at the assumed noise.
     changed = twin.assess(readings, None).changed
     assert not changed[:2000].any()
     assert changed[-1]

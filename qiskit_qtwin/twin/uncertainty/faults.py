@@ -97,7 +97,7 @@ class FaultCheck:
         return unusual, suspect
 
     def _is_unusual(self, scored: Scored) -> np.ndarray:
-        return (_measures(scored) > self.limits).any(axis=1)
+        return (_measures(scored) - self.limits).max(axis=1) > 0
 
     @cached_property
     def _drifted(self) -> Mixture:

@@ -24,7 +24,7 @@ _RIDGE = 1e-6
 def _patterns(dead: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each distinct row of ``dead`` that marks a channel, and the rows that have it."""
     rows: dict[bytes, list[int]] = {}
-    for index in np.flatnonzero(dead.any(axis=1)):
+    for index in np.flatnonzero(dead.any(axis=1)).tolist():
         rows.setdefault(dead[index].tobytes(), []).append(index)
     return ((dead[own[0]], np.array(own)) for own in rows.values())
 

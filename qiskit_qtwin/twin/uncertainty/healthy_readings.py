@@ -90,7 +90,8 @@ class HealthyReadings:
         scales = np.quantile(sizes, _USUAL_SHARE, axis=0) / ndtri((1 + _USUAL_SHARE) / 2)
         healthy = cls(
             mixture=mixture,
-            noise_variances=errors.noise**2 + _noise_floor(mixture, added, readings.any(axis=0)),
+            noise_variances=errors.noise**2
+            + _noise_floor(mixture, added, np.abs(readings).max(axis=0) > 0),
             offset_variances=errors.offset**2,
             gain_variances=gains,
             score_scales=scales.clip(min=1),

@@ -91,5 +91,5 @@ class LearnedChecks(NamedTuple):
         healthy = HealthyReadings(mixture, **under_prefix("healthy", arrays))
         return cls(
             faults=FaultCheck(healthy=healthy, limits=arrays["limits"], gain=gain),
-            chart=ControlChart(**under_prefix("chart", arrays)),
+            chart=ControlChart(**under_prefix("chart", arrays), site=b""),
         )
