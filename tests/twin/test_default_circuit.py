@@ -85,8 +85,9 @@ def test_the_heads_gradients_match_finite_differences():
 def test_few_or_many_channels_do_as_well_as_with_no_circuit(channels, loads, registers):
     rng = np.random.default_rng(0)
     causes = rng.normal(size=(1500, loads))
-    sensors = causes @ rng.normal(size=(loads, channels))
+    sensors = causes @ np.linalg.qr(rng.normal(size=(channels, loads))).Q.T
     fields = (causes + np.abs(causes) / 2) @ rng.normal(size=(loads, 20))
+    sensors += 0.01 * rng.normal(size=sensors.shape)  # Or a case or two would set the error.
 
     def error(model):
         return nrmse(fields[500:], model.fit(sensors[:500], fields[:500]).predict(sensors[500:]))
