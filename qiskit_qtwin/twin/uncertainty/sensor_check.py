@@ -237,6 +237,8 @@ class SensorCheck:
             unusual, suspect = faults.judge(standardised, scored)
         statistics, chart = control_chart.advance(scored, chart)
         statistic = statistics.max(axis=1)
+        # A large change takes several channels' statistics to their ceiling; scores rank those.
+        past_limit = np.where(statistics > 1, np.nan_to_num(np.abs(scored.scores)), -1)
         return Assessment(
             field=field,
             half_width=half_width,
@@ -247,6 +249,6 @@ class SensorCheck:
             scores=scored.scores,
             changed=statistic > 1,
             change_statistic=statistic,
-            changed_channel=np.where(statistic > 1, statistics.argmax(axis=1), -1),
+            changed_channel=np.where(statistic > 1, past_limit.argmax(axis=1), -1),
             chart=chart,
         )
