@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
-BENCHMARKS ?= quantum_layer machine_learning noise orthogonal hardware mitigation wide_layers twin scan measuring volumes sweep
+BENCHMARKS ?= quantum_layer machine_learning noise orthogonal hardware mitigation wide_layers \
+	twin intervals faults decks live live_page scan measuring volumes sweep
 BIN := $(VENV)/bin
 INSTALL := pip install --quiet --constraint $(CURDIR)/.ci/constraints.txt
 PYTEST := pytest --numprocesses=2 --dist=loadfile

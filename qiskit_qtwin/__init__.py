@@ -7,7 +7,7 @@ from .errors import BudgetError, JobError
 if TYPE_CHECKING:
     from .nn.run import run_on
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = ["BudgetError", "JobError", "run_on"]
 
 

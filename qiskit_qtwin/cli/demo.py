@@ -44,8 +44,8 @@ def _live(cases: int, port: int) -> None:
 @app.command()
 def twin(
     output: Folder = Path("qtwin-demo"),
-    cases: Annotated[int, Option(min=20, help="How many load cases to simulate.")] = 10_000,
-    noise: Annotated[float, Option(help="Sensor noise, as a share of each channel's σ.")] = 0.0,
+    cases: Annotated[int, Option(min=20, help="How many load cases to simulate.")] = 2000,
+    noise: Annotated[float, Option(help="Sensor noise, as a share of each channel's σ.")] = 0.01,
     live: Annotated[bool, Option("--live", help="Show simulated readings on a web page.")] = False,
     port: Port = 8000,
 ) -> None:
@@ -61,10 +61,9 @@ def twin(
     output.mkdir(parents=True, exist_ok=True)
     bridge = load_bridge(cases, noise=noise)
     fitted, tested = split_cases(*bridge.tables())
-    wait = " This takes about three minutes." if cases >= 5000 else ""
     typer.echo(
-        f"Simulated bridge: 7 tilt channels in, 1,017 displacements out. Fitting on "
-        f"{len(fitted[0]):,} cases, testing on {len(tested[0]):,}.{wait}"
+        f"Simulated bridge: 7 tilt channels with {100 * noise:g}% noise in, 1,017 displacements "
+        f"out. Fitting on {len(fitted[0]):,} cases, testing on {len(tested[0]):,}."
     )
     names = ["ridge_pod", "mlp", "circuit_removed", "default"]
     *_, score = echo_scores(compare_models(fitted, tested, names, random_state=0))

@@ -61,7 +61,12 @@ def interrupted(server, **options):
 
 @pytest.mark.parametrize(
     "twirling",
-    [{}, {"num_randomizations": 7}, {"num_randomizations": 4, "shots_per_randomization": 300}],
+    [
+        {},
+        {"num_randomizations": 7},
+        {"shots_per_randomization": 30},
+        {"num_randomizations": 4, "shots_per_randomization": 300},
+    ],
 )
 def test_the_cost_is_what_twirling_sends(server, twirling):
     options = {"twirling": {"enable_measure": True, **twirling}}
@@ -114,6 +119,15 @@ def test_a_job_that_ran_long_is_charged_in_full(server):
         with pytest.raises(BudgetError):
             layer(torch.ones(1))
     assert run.cost.qpu_seconds == pytest.approx(99)
+
+
+@pytest.mark.parametrize("kind", [Session, Batch])
+def test_a_closed_session_takes_no_job(server, kind):
+    layer, mode = circuit_layer(), kind(server.backend())
+    mode.close()
+    with run_on(layer, mode, 100), pytest.raises(JobError, match="session is closed"):
+        layer(torch.ones(1))
+    assert not server.jobs
 
 
 @pytest.mark.parametrize(("kind", "jobs"), [(Session, 1), (Batch, 2)])

@@ -145,8 +145,6 @@ def test_runtime_sessions_with_options(kind):
         torch.testing.assert_close(model(inputs), copy.deepcopy(model)(inputs), atol=0.25, rtol=0)
     assert len(run.job_ids) == run.cost.jobs == 3
     assert 0.6 < run.acceptance < 1
-    with run_on(model, mode), pytest.raises(ValueError, match="session is closed"):
-        model(inputs)
 
 
 def test_ready_samplers():

@@ -134,7 +134,6 @@ class Executor:
         limits = self.budget.time_limits([job.cost for job in jobs])
         for number, (job, limit) in enumerate(zip(jobs, limits, strict=True), start=1):
             if job.job_id is None:
-                self.mode.check_open()
                 try:
                     job.handle = self.mode.submit(job.request, job.bindings, job.shots, limit)
                 except Exception as error:

@@ -1,6 +1,7 @@
 """What a backend, session or sampler that the user gave amounts to."""
 
 import copy
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
@@ -28,6 +29,10 @@ from .journal import circuit_digest
 
 # The repetition delay of IBM's devices, for a backend that states none.
 _USUAL_DELAY = 250e-6
+# With both of its counts left to Runtime, twirling aims at this many circuits of at least this
+# many shots; see the documentation of its ``TwirlingOptions``.
+_TWIRLED_CIRCUITS = 32
+_FEWEST_TWIRLED_SHOTS = 64
 # Results are unpacked this many bytes at a time, since booleans take eight times the room.
 _BYTES_AT_ONCE = 1 << 18
 
@@ -71,6 +76,20 @@ def backend_named(name: str) -> BackendV2:
         raise ValueError(
             f"Cannot use the device {name!r} of a saved IBM account: {error}"
         ) from error
+
+
+def _twirling_split(
+    shots: int, circuits: int | str | None, shots_each: int | str | None
+) -> tuple[int, int]:
+    """Return the twirled circuits and the shots of each, filling in counts that are not set."""
+    if not isinstance(shots_each, int):
+        if isinstance(circuits, int):
+            shots_each = math.ceil(shots / circuits)
+        else:
+            shots_each = max(_FEWEST_TWIRLED_SHOTS, math.ceil(shots / _TWIRLED_CIRCUITS))
+    if not isinstance(circuits, int):
+        circuits = math.ceil(shots / shots_each)
+    return circuits, shots_each
 
 
 def _is_local(primitive: object) -> bool:
@@ -129,8 +148,8 @@ class Mode(Generic[_Request]):
         self.backend: BackendV2 | None = backend() if callable(backend) else backend
         self.paid = not _is_local(self.primitive) and not isinstance(self.backend, simulated)
         self.takes_copies = self.paid or isinstance(self.primitive, SimulatorSampler)
-        self._session = getattr(self.primitive, "mode", None)
-        dedicated = isinstance(self._session, Session) and not isinstance(self._session, Batch)
+        session = getattr(self.primitive, "mode", None)
+        dedicated = isinstance(session, Session) and not isinstance(session, Batch)
         self.bills_wall_time = self.paid and dedicated
 
     def _options(self) -> object:
@@ -160,12 +179,10 @@ class Mode(Generic[_Request]):
         """Return what is run for one binding of a request, when ``shots`` are asked for."""
         if not (self._option("twirling.enable_gates") or self._option("twirling.enable_measure")):
             return Executions(1, shots)
-        from qiskit_ibm_runtime.executor.calculate_twirling_shots import calculate_twirling_shots
-
-        circuits, shots_each = calculate_twirling_shots(
+        circuits, shots_each = _twirling_split(
             shots,
-            self._option("twirling.num_randomizations") or "auto",
-            self._option("twirling.shots_per_randomization") or "auto",
+            circuits=self._option("twirling.num_randomizations"),
+            shots_each=self._option("twirling.shots_per_randomization"),
         )
         return Executions(circuits, circuits * shots_each)
 
@@ -204,12 +221,6 @@ class Mode(Generic[_Request]):
         noise = NoiseModel()
         noise.add_all_qubit_quantum_error(depolarizing_error(0.01, 1), "sx")
         return SimulatorSampler(AerSimulator(noise_model=noise))
-
-    def check_open(self) -> None:
-        """Raise ``ValueError`` for a closed session, which Runtime's local mode would overlook."""
-        # On a device Runtime refuses such a job itself. Locally, its public status is always None.
-        if not getattr(self._session, "_active", True):
-            raise ValueError("The session is closed.")
 
     def submit(
         self, request: _Request, bindings: np.ndarray, shots: int, most_seconds: int | None
