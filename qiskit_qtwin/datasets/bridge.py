@@ -159,7 +159,7 @@ def load_bridge(
         noise: Gaussian sensor noise, as a share of each channel's standard deviation.
         seed: Seeds the loads and the noise; the loads do not depend on ``noise``.
 
-    Rerotations:
+    Returns:
         The tilts, the displacements of every node, and the loads behind them.
 
     Raises:
@@ -185,7 +185,7 @@ def bridge_response(loads: np.ndarray) -> BridgeCases:
     Args:
         loads: Shape (cases, 5), with the columns of ``BridgeCases.loads``.
 
-    Rerotations:
+    Returns:
         The tilts and the displacements of every node.
     """
     frame = bridge_frame()

@@ -83,6 +83,7 @@ def in_one_spelling(
     may differ in their format and rounding. If none is shared, both are returned as they are.
     """
     for a, b in _spellings(ours, theirs, are_times):
-        if a.dropna().isin(b).any():
+        comparable = isinstance(a, pd.DatetimeIndex) == isinstance(b, pd.DatetimeIndex)
+        if comparable and a.dropna().isin(b).any():
             return a, b
     return ours, theirs

@@ -60,7 +60,14 @@ class Sensor:
 
     @classmethod
     def from_json(cls, saved: SavedSensor) -> Self:
-        """Rebuild a sensor from what ``to_json`` gave."""
+        """Rebuild a sensor from what ``to_json`` gave.
+
+        Args:
+            saved: The plain values.
+
+        Returns:
+            The sensor.
+        """
         return cls(
             name=saved["name"],
             place=np.array(saved["place"], float).reshape(3),
