@@ -75,6 +75,16 @@ def test_a_paraview_series_is_read_in_the_order_of_its_times(tmp_path):
     assert tmp_path / "b.vtu" in files_of_cases(path)
 
 
+@pytest.mark.parametrize("storage", ["XML", "Binary", "HDF"])
+def test_an_xdmf_series_with_cell_values_beside_the_nodes(tmp_path, monkeypatch, storage):
+    monkeypatch.chdir(tmp_path)
+    with meshio.xdmf.TimeSeriesWriter("a.xdmf", data_format=storage) as writer:
+        writer.write_points_cells(CUBE, [("hexahedron", np.arange(8)[None])])
+        for time, values in zip(TIMES, STEPS, strict=True):
+            writer.write_data(time, {"u": values.astype("f4")}, {"damage": [np.ones(1)]})
+    assert_all_steps(read_fe_results("a.xdmf"))
+
+
 def test_an_xdmf_series(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with meshio.xdmf.TimeSeriesWriter("a.xdmf") as writer:

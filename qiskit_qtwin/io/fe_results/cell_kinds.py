@@ -63,7 +63,6 @@ OUTLINES = {
     "voxel": [0, 1, 3, 2, 0, 4, 5, 1, 3, 7, 5, 4, 6, 7, 6, 2],
     "hexahedron": [0, 1, 2, 3, 0, 4, 5, 1, 2, 6, 5, 4, 7, 6, 7, 3],
 }
-SOLIDS = {"tetra", "pyramid", "wedge", "voxel", "hexahedron", "convex_point_set"}
 
 
 def shape_of(kind: str) -> str:

@@ -1,7 +1,10 @@
 """XDMF series, and the other formats that meshio reads."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -15,10 +18,13 @@ from ..step import Step
 from .point_data import step_of_arrays
 
 if TYPE_CHECKING:
+    import h5py
     from meshio import CellBlock
 
 # How meshio names the steps of a field in a MED file.
 _MED_STEP = re.compile(r"(.*)\[(\d+)\] - (\S+)")
+# NumPy's letter for each of XDMF's number types.
+_XDMF_KINDS = {"Float": "f", "Int": "i", "UInt": "u"}
 
 
 def mesh_of(points: np.ndarray, blocks: Iterable["CellBlock"]) -> Mesh:
@@ -56,21 +62,51 @@ def files_of_xdmf(path: Path) -> list[Path]:
 
 def read_xdmf(path: Path) -> Iterator[Step]:
     """Yield each step of an XDMF file. FEniCS writes a series for each field; they are joined."""
-    grids = ElementTree.parse(path).iterfind("Domain/Grid")
-    if not any(grid.get("CollectionType") == "Temporal" for grid in grids):
+    all_series = ElementTree.parse(path).findall("Domain/Grid[@CollectionType='Temporal']")
+    if not all_series:
         yield from read_steps(path)
         return
+    # meshio's reader sees only the last series, so it gives just the mesh.
     with need("meshio", "fe").xdmf.TimeSeriesReader(path) as reader:
         points, cells = reader.read_points_cells()
-        mesh = mesh_of(points, cells)
-        # The reader knows one series, so it is pointed at each in turn.
-        series = [list(grid) for grid in reader.domain if grid.get("CollectionType") == "Temporal"]
-        steps: dict[tuple[float, int], dict[str, np.ndarray]] = {}
-        for reader.collection in series:
-            repeats: dict[float, int] = {}
-            for index in range(len(reader.collection)):
-                time, arrays, _ = reader.read_data(index)
-                repeats[time] = repeats.get(time, 0) + 1
-                steps.setdefault((time, repeats[time]), {}).update(arrays)
+    mesh = mesh_of(points, cells)
+    steps: dict[tuple[float, int], dict[str, np.ndarray]] = {}
+    with ExitStack() as open_files:
+
+        @cache
+        def open_hdf5(name: str) -> "h5py.File":
+            return open_files.enter_context(need("h5py", "fe").File(path.resolve().parent / name))
+
+        for series in all_series:
+            repeats: Counter[float] = Counter()
+            for grid in series.iterfind("Grid"):
+                time = _time_of(grid, path)
+                repeats[time] += 1
+                arrays = steps.setdefault((time, repeats[time]), {})
+                for field in grid.iterfind("Attribute"):
+                    if field.get("Center", "Node") == "Node":
+                        (item,) = field.iterfind("DataItem")
+                        arrays[field.attrib["Name"]] = _array_of(item, open_hdf5)
     for (time, _), arrays in steps.items():
         yield step_of_arrays(mesh, arrays, time)
+
+
+def _time_of(grid: ElementTree.Element, path: Path) -> float:
+    stated = grid.find("Time[@Value]")
+    if stated is None:
+        raise UnreadableFile(f"{path} has a step with no time.")
+    return float(stated.attrib["Value"])
+
+
+def _array_of(item: ElementTree.Element, open_hdf5: Callable[[str], "h5py.File"]) -> np.ndarray:
+    """Return the values of an XDMF ``DataItem``. The defaults are the format's own."""
+    text = (item.text or "").strip()
+    if item.get("Format") == "HDF":
+        file_name, _, dataset = text.rpartition(":/")
+        return open_hdf5(file_name)[dataset][()]
+    kind = item.get("NumberType") or item.get("DataType", "Float")
+    dtype = _XDMF_KINDS[kind] + item.get("Precision", "4")
+    shape = [int(size) for size in item.attrib["Dimensions"].split()]
+    if item.get("Format") == "Binary":
+        return np.fromfile(text, dtype).reshape(shape)
+    return np.fromstring(text, dtype, sep=" ").reshape(shape)
