@@ -198,7 +198,7 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         self,
         volume: Source,
         *,
-        spacing: tuple[float, float, float] | None = None,
+        spacing: float | tuple[float, float, float] | None = None,
         region: Source | None = None,
         folder: str | PathLike[str] | None = None,
         client: "Client | None" = None,
@@ -208,7 +208,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         Args:
             volume: An array in the order z, y, x, a Dask array, a ``Volume`` or a path. Voxels that
                 are NaN count as not reconstructed.
-            spacing: The voxel size in millimetres, in place of the file's.
+            spacing: The voxel size in millimetres, in place of the file's. Give one number for
+                cubes, or three in the order z, y, x.
             region: A mask of the same kinds, non-zero where the part is to be inspected.
             folder: Where to write ``scores.nrrd`` and ``labels.nrrd``. A run that was interrupted
                 resumes from it.
@@ -227,7 +228,8 @@ class AnomalyDetector(CircuitEstimator, BaseEstimator):
         chosen = None if region is None else align_mask(open_scan(region, "region"), scan)
         geometry = getattr(scan, "geometry", Geometry())
         if spacing is not None:
-            geometry = replace(geometry, spacing=tuple(spacing))
+            sides = np.repeat(spacing, 3) if np.ndim(spacing) == 0 else np.asarray(spacing)
+            geometry = replace(geometry, spacing=tuple(sides.tolist()))
         if not self.engine.exact and client:
             raise ValueError("A run on a backend cannot also be spread over a Dask cluster.")
         if self.engine.exact and client is None and hasattr(scan, "dask"):

@@ -152,3 +152,10 @@ NOISE = np.random.default_rng(0).normal(size=(40, 40, 40))
 def test_bad_input_is_named(volumes, masks, message):
     with pytest.raises(ValueError, match=message):
         AnomalyDetector().fit(volumes, masks)
+
+
+def test_one_voxel_size_stands_for_cubes(scans):
+    inspect = AnomalyDetector.pretrained().inspect
+    assert inspect(scans[0][0], spacing=0.05).geometry.spacing == (0.05, 0.05, 0.05)
+    with pytest.raises(ValueError, match="three positive voxel sizes"):
+        inspect(scans[0][0], spacing=-1)

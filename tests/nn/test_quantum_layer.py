@@ -181,3 +181,9 @@ def test_other_processors(features, tmp_path):
         NUMBA_CPU_FEATURES=features,
         NUMBA_CACHE_DIR=str(tmp_path),
     )
+
+
+@pytest.mark.parametrize("rows", [np.zeros((2, 3)), [[0.0, 0.0, 0.0]]])
+def test_inputs_that_are_no_tensor_are_named(rows):
+    with pytest.raises(TypeError, match=f"Expected a tensor, got a {type(rows).__name__}"):
+        make_layer()(rows)

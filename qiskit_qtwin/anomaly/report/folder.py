@@ -59,7 +59,7 @@ def inspect_to_folder(
     *,
     rules: AcceptanceRules | None = None,
     model_name: str | None = None,
-    spacing: tuple[float, float, float] | None = None,
+    spacing: float | tuple[float, float, float] | None = None,
     region: Source | None = None,
     client: "Client | None" = None,
 ) -> Inspection:
@@ -73,7 +73,8 @@ def inspect_to_folder(
         folder: Where to write. It is made if need be.
         rules: What the part is judged by; ``rules.judge`` gives the same verdict again.
         model_name: What the report calls the detector, beside its kind and checksum.
-        spacing: The voxel size in millimetres, in place of the file's.
+        spacing: The voxel size in millimetres, in place of the file's. Give one number for
+            cubes, or three in the order z, y, x.
         region: A mask that is non-zero where the part is to be inspected.
         client: A Dask client to work on.
 

@@ -52,7 +52,8 @@ class Cost:
     def __str__(self) -> str:
         return (
             f"{self.qubits} qubits, {self.two_qubit_gates:,} two-qubit gates, "
-            f"depth {self.depth:,}; {self.jobs:,} jobs, {self.shots:,} shots, "
+            f"depth {self.depth:,}; {self.jobs:,} job{'' if self.jobs == 1 else 's'}, "
+            f"{self.shots:,} shots, "
             f"about {self.qpu_seconds:,.0f} s of QPU time"
         )
 

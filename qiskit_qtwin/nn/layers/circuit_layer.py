@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 import torch
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import NeuralNetwork
@@ -56,6 +57,10 @@ class CircuitLayer(TorchConnector):
 
     # The kernels do not check bounds, so every call goes through these two.
     def _check_inputs(self, inputs: Tensor) -> None:
+        if isinstance(inputs, np.ndarray | list | tuple):
+            raise TypeError(
+                f"Expected a tensor, got a {type(inputs).__name__}; use torch.as_tensor on it."
+            )
         if inputs.shape[-1:] != self._input_shape:
             raise NetworkError(
                 f"Expected inputs of shape (…, {self._input_shape[0]}), got {tuple(inputs.shape)}."

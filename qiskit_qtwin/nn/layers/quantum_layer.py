@@ -248,7 +248,7 @@ class QuantumLayer(CircuitLayer):
         Raises:
             ValueError: If the last axis has the wrong length, or the outputs depend on too many
                 qubits to simulate.
-            TypeError: If the input is complex.
+            TypeError: If the input is complex, or no tensor.
         """
         if input_data is None:
             input_data = self.weight.new_empty(0)
