@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-BLOCK = 16
+BLOCK = 16  # Its side in voxels, as in the paper.
 Box = tuple[slice, ...]
 
 

@@ -20,8 +20,8 @@ STEPS = 8000
 PARTS = 200
 # The network's logit levels off near 4 for a plain pore. This slope makes that a sure finding.
 _SLOPE = 2.0
-_SIDE = 64
-_DEFECTS_IN_PART = 1.5
+_SIDE = 64  # Of each simulated part, in voxels.
+_DEFECTS_IN_PART = 1.5  # On average.
 
 
 def pretraining_examples(parts: int = PARTS) -> Examples:

@@ -16,7 +16,7 @@ MAX_JOB_SECONDS = 3 * 3600
 """The QPU time of one job."""
 _INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "sx": 2, "x": 2, "measure": 10, "reset": 17}
 _OTHER_GATE_INSTRUCTIONS = 5
-_START_INSTRUCTIONS = 50
+_START_INSTRUCTIONS = 50  # Added once for each circuit.
 # Twirling sets each qubit's gates between two entanglers as RZ SX RZ SX RZ.
 _TWIRL_INSTRUCTIONS = 7
 

@@ -9,14 +9,15 @@ from .distances import neighbour_distances, surface_distances
 from .measuring import Measured
 from .volumes import defect_volumes
 
-_SURE = 0.9
-_STEADY = 0.1
-_UNDECIDED = 0.5
+# A finding needs a review if its probability is lower, or its uncertainty higher.
+_SURE_PROBABILITY = 0.9
+_SURE_UNCERTAINTY = 0.1
+_UNDECIDED = 0.5  # The probability given to an opening that may be designed.
 _FLAT = 2.0  # A crack's width over its thickness, as blurred.
 _FLAT_IF_CUT = 3.5  # The cap that a face of the scan cuts off a round pore is flat too.
 # Width over mean thickness, which also tells a bent sheet: 3.1 for a tube and 4.7 for a ball.
 _SHEET = 12.0
-_SLIT = 0.25
+_SLIT = 0.25  # The share of a long defect that lies at the surface, from which it is a crack.
 # The outermost voxels' centres fall short of a defect's two ends by about this much in all.
 _ENDS = 0.4
 _BOX = [f"{axis}_{end}" for axis in "zyx" for end in ("start", "stop")]
@@ -122,7 +123,8 @@ def defect_table(
             "probability": probability,
             "uncertainty": uncertainty,
             "flagged": flagged,
-            "review": (probability < max(_SURE, threshold)) | (uncertainty > _STEADY),
+            "review": (probability < max(_SURE_PROBABILITY, threshold))
+            | (uncertainty > _SURE_UNCERTAINTY),
         }
     )
     order = np.lexsort((rows.x, rows.y, rows.z, -length.round(3), ~flagged))

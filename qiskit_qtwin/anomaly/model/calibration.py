@@ -17,7 +17,7 @@ _MIDDLE = 0.5
 _UPPER = 0.8
 _BEYOND_THE_TAIL = 5e-4  # A block that is this unlikely under the law holds a defect.
 _FEWEST_ABOVE = 2  # Blocks above a level, for it to be read off the data.
-_LEAST_SCALE = 1e-6
+_LEAST_SCALE = 1e-6  # Of Gumbel's law, for blocks that all score the same.
 _CLEARANCE = 1e-4  # So that the block which sets the level is not itself flagged.
 
 

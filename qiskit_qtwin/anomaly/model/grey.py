@@ -9,12 +9,12 @@ if TYPE_CHECKING:
 
 AIR = -8.0
 """Anything this many spreads from the material is air."""
-_CELL = 4
+_CELL = 4  # The side in voxels of the cubes whose means are sampled.
 _CLIPPING_ROUNDS = 8
 _CLIPPED_AT = 3  # Standard deviations.
 _LEAST_SPREAD = 0.01  # Of the whole scan's, for a scan without noise.
-_MOST_SLABS = 12
-_MOST_CELLS_ACROSS = 96
+_MOST_SLABS = 12  # Layers of cells that are read, evenly spaced along z.
+_MOST_CELLS_ACROSS = 96  # Likewise along y and x.
 
 
 class GreyScale(NamedTuple):

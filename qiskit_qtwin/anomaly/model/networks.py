@@ -18,12 +18,12 @@ ARCHITECTURES = ("fnn", "qfnn", "cnn", "qcnn")
 REACH = 16
 """No result depends on a voxel farther away than this."""
 _RARE = -4.0  # The logit that an untrained network starts from: most voxels are sound.
-_MOST_FILTERS = 64
+_MOST_FILTERS = 64  # In one layer. It bounds the network that a model file can ask for.
 _QUIET = 0.05  # The first scale of a layer that is added to a trained network.
 _STEM_FILTERS = 8  # As many as a 2³ patch has voxels, which is the paper's 8-qubit layer.
 # Deviations are linear up to about this many noise units, and grow as their root beyond.
 _KNEE = 9.0
-_LARGEST_DEVIATION = 100.0
+_LARGEST_DEVIATION = 100.0  # In noise units. Larger ones are clipped.
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ VERSION_1_NETWORK = NetworkConfig(
     reads_grey=True,
 )
 _DARK = 0.6  # Of the way from the material's level to the air's.
-_WIDEST_CUT_PORE = 12
-_AIR_RIM = 2
-_NO_DEFECT = -12.0
+_WIDEST_CUT_PORE = 12  # In voxels. Air this small at one face is a cut pore.
+_AIR_RIM = 2  # Voxels around open air that are cleared with it.
+_NO_DEFECT = -12.0  # A logit: a probability of six in a million.
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ MOST_NUMBERED = 20
 _MOST_DOTS = 2000
 _FRAME = 100
 """The side of a view, in its SVG coordinates."""
-_BORDER = 7
-_LABEL_ROOM = 7.5
-_SLAB = 32
+_BORDER = 7  # Around the part, in a view's coordinates.
+_LABEL_ROOM = 7.5  # Between two findings' numbers, likewise.
+_SLAB = 32  # Slices of the labels that are read at once.
 
 
 class Mark(NamedTuple):

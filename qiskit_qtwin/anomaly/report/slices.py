@@ -12,8 +12,8 @@ from .drawing import PLANES, Ruler, ScaleBar, image_address, outline, scale_bar
 
 _SMALLEST_VIEW = 24
 """Voxels across a view, so that a small pore is seen against the noise around it."""
-_MARGIN = 1.5
-_MOST_PIXELS = 128
+_MARGIN = 1.5  # A view's width over its finding's.
+_MOST_PIXELS = 128  # Across a view.
 _MOST_READ_AT_ONCE = 96**3
 
 

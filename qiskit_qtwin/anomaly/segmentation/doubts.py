@@ -16,7 +16,7 @@ _SMALLEST_BODY = 64  # In voxels. Less material on its own is a speck in the air
 _LOWEST_AIR_NOISE = 0.002  # As a share of the part's contrast, for a scan without noise.
 _LARGE_BODY = 0.05  # Of the part. The scan's faces cut smaller pieces off a lattice.
 _SKIN = 2  # In voxels: what blur leaves of a lighter material around a denser one.
-_THICKEST_LAYER = 48
+_THICKEST_LAYER = 48  # In voxels: the widest gap in the other material that is bridged.
 _BETWEEN = 0.7  # The share of a layer that has other material on both sides.
 _FLAT = 2  # A layer's width over its thickness.
 

@@ -15,9 +15,9 @@ _FEWEST_VOXELS = 8  # Fewer give no usable axes.
 _LEAST_RADIUS = 0.6  # In voxels: that of a sheet one voxel thick.
 _LARGEST_RADIUS = 10  # A larger defect would fill most of a crop.
 _SURROUNDINGS = 5  # How far around a defect, in voxels, its sound level is measured.
-_NUM_IMITATIONS = 600
-_IMITATIONS_OF_ONE = 20
-_SIZE_JITTER = (0.9, 1.1)
+_NUM_IMITATIONS = 600  # Stamps made in all, unless there are few defects to copy.
+_IMITATIONS_OF_ONE = 20  # The most stamps for each known defect, on average.
+_SIZE_JITTER = (0.9, 1.1)  # The range of the factor on each radius.
 # Where the grey profile is measured, in radii from a defect's centre.
 _DISTANCES = np.linspace(0, 2.4, 13)
 

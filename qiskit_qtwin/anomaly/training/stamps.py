@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from ...datasets.shapes import ellipsoid_distance, filled, log_uniform
 
+# How many stamps are made ahead of training, which then draws from them.
 _NUM_SMALL = 1000
 _NUM_LARGE = 40
 _FAINTEST_PROFILE = 0.02  # A stamp's box ends where its profile falls below this share.

@@ -18,7 +18,7 @@ from .dicom_frames import Frame, arrange, frames_of
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-_PREAMBLE = 128
+_PREAMBLE = 128  # Bytes before the mark "DICM".
 _MOST_AT_ONCE = 1 << 30
 
 

@@ -12,10 +12,11 @@ from numpy.typing import DTypeLike
 from ..storage.raw_file import RawFile
 from ..volume import Volume, check_volume
 
+# A stride is judged on this many runs of voxels, each of up to this length.
 _WINDOWS = 2048
 _WINDOW_LENGTH = 128
-_STANDARD_ERRORS = 4
-_MUCH_DEEPER = 0.8
+_STANDARD_ERRORS = 4  # By which a mean gain must pass zero, not to be chance.
+_MUCH_DEEPER = 0.8  # The ratio of two strides' mean differences that tells them apart.
 # How many voxels or rows to either side a stride is compared with.
 _NEARBY = 3
 # What stands out in a sparse volume is sought in this many stretches of this many voxels.
