@@ -1,6 +1,8 @@
 """Libraries that only some features need."""
 
 import importlib
+import sys
+import warnings
 from typing import Any
 
 
@@ -10,6 +12,9 @@ class MissingExtra(ImportError):
 
 def need(module: str, extra: str) -> Any:
     """Import ``module``, or say which extra installs it."""
+    # PyVista imports pooch, whose download bar asks a notebook for ipywidgets. We download nothing.
+    if module.startswith("pyvista") and module not in sys.modules:
+        warnings.filterwarnings("ignore", "IProgress not found", module="tqdm")
     try:
         return importlib.import_module(module)
     except ImportError as error:
