@@ -79,7 +79,8 @@ class Executable:
         Raises:
             TooWideError: If the state or the outputs are too large.
         """
-        program, readout = self.program, self.readout
+        program = self.program
+        readout = self.readout
         loaded = [qubit for load in program.loads for qubit in load.qubits]
         if isinstance(readout, Expectations):
             terms = readout.terms(program)

@@ -76,7 +76,8 @@ class MatrixMeasurement:
     def _design(self) -> tuple[np.ndarray, np.ndarray]:
         """The inputs, shape (runs, count, probes, n); each probe's signed output permutation."""
         rng = np.random.default_rng(0)  # A rerun must ask for the same circuits.
-        count, size = self._count, self._size
+        count = self._count
+        size = self._size
         stack = len(self._bases), count
         if size.bit_count() == 1:
             inputs = hadamard(size) / math.sqrt(size) * rng.choice([-1, 1], (*stack, 1, size))

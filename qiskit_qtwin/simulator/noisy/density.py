@@ -122,7 +122,9 @@ class NoisySimulation:
         """Return the gradients of ``(cotangents * outputs).sum()`` by the inputs and weights."""
         dtype = self.outputs.dtype
         cotangents = np.ascontiguousarray(cotangents, dtype)
-        early, late, observables = self._early, self._late, self._observables
+        early = self._early
+        late = self._late
+        observables = self._observables
         wanted = early.has_angles if self._input_gradients else early.has_weights
         by_node = np.zeros_like(self._values)
         for chunk in self._chunks if wanted.any() else ():
