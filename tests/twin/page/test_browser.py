@@ -93,7 +93,7 @@ def test_a_stopped_log_is_not_green_even_after_a_reload(page, site):
 
 
 def test_an_old_log_shows_its_own_times_from_two_columns_whatever_the_browsers_clock(page, site):
-    start = (datetime.now() - timedelta(days=100, hours=1)).replace(
+    start = (datetime.now() - timedelta(days=100, hours=3)).replace(
         minute=10, second=0, microsecond=0
     )
     times = seconds_from(start, 40)
@@ -148,6 +148,9 @@ def test_an_alarm_keeps_its_worst_value_through_changes_and_restarts_until_ackno
             re.compile(f"{times[0]} to .*{times[1][11:]}$")
         )
     expect(page.locator(".marker.alarm")).to_contain_text(RIGHT)
+    # The markers move when the first field comes.
+    expect(page.locator("#exaggeration")).to_contain_text("drawn")
+    next_frames(page)
     np.testing.assert_allclose(
         middle_of(page.locator(".marker.alarm")), middle_of(sensor(page, "G5")), atol=0.01
     )
@@ -228,6 +231,7 @@ def test_rows_rotated_into_a_gzip_file_are_read_or_reported(page, site):
     site.load(CALM, CALM, CALM, CALM)
     site.start()
     expect(page.locator("#alarms")).to_contain_text("Limit exceeded")
+    has_rows(page, 9)
     site.stop()
     site.load((1, 9))
     site.begin_log()
@@ -272,13 +276,14 @@ def test_dragging_and_zooming_go_on_while_rows_arrive(page, site):
     another_row()
     np.testing.assert_allclose(span(page), undisturbed * 1.3**2, atol=1)
 
+    line = page.locator("#readings .line").first
+    expect(line).to_have_attribute("d", re.compile(r"^([^L]*L){6}[^L]*$"))
     chart = page.locator("#history").bounding_box()
     page.mouse.move(chart["x"] + 80, chart["y"] + 60)
     page.mouse.down()
     another_row()
     page.mouse.move(chart["x"] + 160, chart["y"] + 60)
     page.mouse.up()
-    line = page.locator("#readings .line").first
     zoomed = line.get_attribute("d")
     assert zoomed.startswith("M-")  # The first row is left of the picture.
     another_row()
@@ -326,8 +331,13 @@ def test_a_changed_structure_shows_on_the_control_chart_and_is_an_alarm(page, si
     shows(page, "Structure changed", "alarm")
     expect(page.locator("#alarms")).to_contain_text("G3")
     expect(page.locator("#control .line")).to_have_attribute("d", re.compile("(L[^L]*){200}"))
-    line, limit = (page.locator(f"#control .{part}").bounding_box() for part in ("line", "limit"))
-    assert line["y"] < limit["y"] - 5
+    # In one step, as each drawing replaces the chart's elements.
+    page.wait_for_function(
+        """() => {
+            const box = (selector) => document.querySelector(selector).getBoundingClientRect();
+            return box("#control .line").y < box("#control .limit").y - 5;
+        }"""
+    )
 
 
 def test_on_a_phone_alarms_come_first_the_structure_fits_and_a_swipe_scrolls(new_page, site):
