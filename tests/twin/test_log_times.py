@@ -1,9 +1,11 @@
 """The times that loggers write, and how old they make a reading."""
 
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
+from qiskit_qtwin.twin.live.alarms import Moment
 from qiskit_qtwin.twin.live.freshness import Freshness
 from qiskit_qtwin.twin.live.times import LogTime, TimeReader
 
@@ -56,6 +58,42 @@ def test_day_or_month_first_is_settled_or_said():
     assert TimeReader("UTC", "%m/%d/%Y").read("01/02/2026", NOW).timestamp == january
 
 
+def test_a_date_with_no_year_is_the_latest_such():
+    read = TimeReader("UTC").read_all(["Dec 31 13:05:06", "Mar  4 13:05:06"], [NOW] * 2)
+    assert [NOW - time.timestamp for time in read] == [63 * 86_400, 0]
+
+
+def test_a_spreadsheets_day_numbers_are_told_from_seconds():
+    def timestamps(*texts):
+        return [time.timestamp for time in TimeReader("UTC").read_all(texts, [NOW] * len(texts))]
+
+    assert timestamps("46450.5", "", "46450.54521") == [NOW - 3906, None, NOW]
+    assert timestamps("46450,5452083333") == [NOW]
+    for seconds in (["46450.5", "46450.6"], ["46450.545210", "46450.645216"], ["59000.54521"]):
+        assert timestamps(*seconds) == [None] * len(seconds)
+
+
+@pytest.mark.parametrize("is_live", [True, False])
+def test_the_hour_that_comes_twice_in_autumn(is_live):
+    start = datetime(2026, 10, 24, 23, 50, tzinfo=UTC).timestamp()
+    moments = [start + 1200 * step for step in range(9)]
+    clocks = [datetime.fromtimestamp(each, ZoneInfo("Europe/Berlin")) for each in moments]
+    texts = [f"{clock:%Y-%m-%d %H:%M}" for clock in clocks]
+    if is_live:  # With a restart before each reading.
+        pairs = zip(texts, moments, strict=True)
+        read = [TimeReader("Europe/Berlin").read_all([text], [at + 1])[0] for text, at in pairs]
+    else:
+        read = TimeReader("Europe/Berlin").read_all(texts, [NOW] * 9)
+    assert [time.timestamp for time in read] == moments
+    assert [time.utc_offset for time in read] == [7200] * 4 + [3600] * 5
+
+
+def test_an_alarm_spells_out_a_unix_time_but_not_a_record_number():
+    row = {"timestamp": NOW, "utc_offset": 3600, "line": 2}
+    assert Moment.of(row | {"time": f"{NOW}", "elapsed": None}).text == "2027-03-04 14:05:06"
+    assert Moment.of(row | {"time": "17", "elapsed": 17.0}).text == "17"
+
+
 def paced(arrivals, lag=0, has_zone=False):
     freshness = Freshness()
     for arrival in arrivals:
@@ -68,6 +106,7 @@ def test_the_usual_silence_follows_the_feed_but_not_its_outages():
     assert paced(range(0, 6000, 600)).usual_silence == 1800
     assert paced(range(0, 6000, 600), lag=None).usual_silence == 1800
     assert paced([*range(30), 86_400, 86_401]).usual_silence == 10
+    assert paced([0, 365 * 86_400]).usual_silence == 3 * 3600
 
 
 @pytest.mark.parametrize(

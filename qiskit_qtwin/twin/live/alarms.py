@@ -1,7 +1,7 @@
 """An alarm: an episode with a start, an end, a worst value and a place."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, Self
 
 import orjson
@@ -17,7 +17,8 @@ class Moment:
 
     Attributes:
         timestamp: In Unix seconds: the log's date and time, or else the time of arrival.
-        text: The time as the log writes it, or "".
+        text: The time as the log writes it, or "". A date that it writes as one number, such as a
+            Unix time, is spelled out.
         line: The line of the log, or the number of the message; None if there is none.
     """
 
@@ -28,7 +29,11 @@ class Moment:
     @classmethod
     def of(cls, row: Row) -> Self:
         """Return the moment of a reading."""
-        return cls(row["timestamp"], row["time"], row["line"])
+        text = row["time"]
+        if row["elapsed"] is None and text.replace(".", "", 1).isdecimal():
+            clock = datetime.fromtimestamp(row["timestamp"] + row["utc_offset"], UTC)
+            text = f"{clock:%Y-%m-%d %H:%M:%S}"
+        return cls(row["timestamp"], text, row["line"])
 
     def __str__(self) -> str:
         when = self.text or f"{datetime.fromtimestamp(self.timestamp):%Y-%m-%d %H:%M:%S}"

@@ -13,6 +13,8 @@ _MISSED_READINGS = 3
 _SHORTEST_SILENCE = 10.0
 _FIRST_SILENCE = 30.0
 _INTERVALS_KEPT = 20
+# One step alone may be an outage, or the setting of the logger's clock.
+_LONGEST_FIRST_STEP = 3600.0
 # A reading that is seen to arrive counts as new if it is dated no more seconds ago than a logger's
 # clock drifts; or, with no zone stated, than the farthest zone is from UTC.
 _DRIFT = 300.0
@@ -43,6 +45,8 @@ class Freshness:
     def usual_silence(self) -> float:
         """The age in seconds past which the next reading is overdue."""
         intervals = [median_low(self.steps)] if self.steps else []
+        if len(self.steps) == 1:
+            intervals = [min(self.steps[0], _LONGEST_FIRST_STEP)]
         if len(self.pauses) > 1:
             # The longest few may be outages, which must not become the rule.
             intervals.append(sorted(self.pauses)[-max(2, len(self.pauses) // 4)])

@@ -3,8 +3,8 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pandas as pd
@@ -12,7 +12,14 @@ import pandas as pd
 # A number in this range of years, 2001 to 2096, is a Unix time: in seconds, or in a smaller unit.
 _UNIX_SECONDS = (1e9, 4e9)
 _TICKS_A_SECOND = (1, 1e3, 1e6, 1e9)
-_TWO_DAYS = 2 * 86_400
+_DAY = 86_400
+_TWO_DAYS = 2 * _DAY
+# A spreadsheet counts days from here. Five decimals of one tell its seconds apart.
+_DAY_ZERO = datetime(1899, 12, 30)
+_DAY_NUMBER = re.compile(r"[45]\d{4}(?:[.,](?P<decimals>\d+))?")
+_DECIMALS_OF_SECONDS = 5
+# A reading may come this late, or this far out of order, without clocks having been put back.
+_LATE_SECONDS = 600
 _COMPACT = re.compile(r"(20\d{6})[ _T-]?(\d{6}(?:\.\d+)?)")
 _CLOCK = (
     r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
@@ -36,12 +43,14 @@ class LogTime:
         has_zone: Whether the time zone of that is known, and not taken to be this machine's.
         utc_offset: The seconds that its clock is ahead of UTC; None for a Unix time.
         elapsed: Its value if it is a plain number; or the seconds of a time without a date.
+        repeated_after: If clocks were put back and showed it twice, the seconds between; else 0.
     """
 
     timestamp: float | None = None
     has_zone: bool = False
     utc_offset: int | None = None
     elapsed: float | None = None
+    repeated_after: int = 0
 
 
 def _number(value: float) -> LogTime:
@@ -49,6 +58,19 @@ def _number(value: float) -> LogTime:
         if _UNIX_SECONDS[0] <= value / ticks < _UNIX_SECONDS[1]:
             return LogTime(value / ticks, has_zone=True)
     return LogTime(elapsed=value if math.isfinite(value) else None)
+
+
+def _shows_day_numbers(text: str, received: float) -> bool | None:
+    """Return whether a cell is a spreadsheet's day number; None if it may also count seconds."""
+    if not (found := _DAY_NUMBER.fullmatch(text)):
+        return False
+    seconds = float(text.replace(",", ".")) * _DAY
+    decimals = len(found["decimals"] or "")
+    is_whole_second = abs(seconds - round(seconds)) <= _DAY / 10 ** min(decimals, 9) / 2 + 1e-5
+    latest = received + _TWO_DAYS - _DAY_ZERO.replace(tzinfo=UTC).timestamp()
+    if not is_whole_second or seconds > latest:
+        return False
+    return decimals >= _DECIMALS_OF_SECONDS or None
 
 
 def is_date(text: str) -> bool:
@@ -100,14 +122,24 @@ class TimeReader:
             ) from error
         self._form = form
         self._is_day_first: bool | None = None
+        self._has_day_numbers: bool | None = None
+        self._latest = -math.inf
         self._has_doubted = False
         self.notes: list[str] = []
 
     def read_all(self, texts: list[str], received: list[float]) -> list[LogTime]:
         """Return what each cell says, given the Unix time by which each had been written."""
-        if texts and self._is_day_first is None:
+        if not texts:
+            return []
+        if self._is_day_first is None:
             self.read(texts[-1], received[-1])  # A later day may show which is the month.
-        return [self.read(text, by) for text, by in zip(texts, received, strict=True)]
+        if self._has_day_numbers is not False:
+            signs = {_shows_day_numbers(text, received[-1]) for text in texts if text}
+            if signs - {None}:
+                self._has_day_numbers = False not in signs
+        times = [self.read(text, by) for text, by in zip(texts, received, strict=True)]
+        earlier = [self._in_its_hour(time) for time in times[:-1]]
+        return [*earlier, self._in_its_hour(times[-1], received[-1])]
 
     def read(self, text: str, received: float) -> LogTime:
         """Return what a cell says, given the Unix time by which it had been written."""
@@ -121,7 +153,24 @@ class TimeReader:
             self._doubt(f"The time {text!r} is not understood, so the time of arrival is used.")
             return LogTime()
 
+    def _in_its_hour(self, time: LogTime, received: float = math.inf) -> LogTime:
+        """Place a time of the hour that comes twice in autumn, by the times before it."""
+        if time.timestamp is None:
+            return time
+        if time.repeated_after and time.utc_offset is not None:
+            again = time.timestamp + time.repeated_after
+            is_prompt = abs(received - again) < _LATE_SECONDS
+            if is_prompt or time.timestamp + _LATE_SECONDS < self._latest <= again:
+                offset = time.utc_offset - time.repeated_after
+                self._latest = again
+                return replace(time, timestamp=again, utc_offset=offset)
+        self._latest = time.timestamp
+        return time
+
     def _recognised(self, text: str, received: float) -> LogTime:
+        if self._has_day_numbers and _DAY_NUMBER.fullmatch(text):
+            seconds = round(float(text.replace(",", ".")) * _DAY)
+            return self._located(_DAY_ZERO + timedelta(seconds=seconds))
         if compact := _COMPACT.fullmatch(text):
             return self._located(datetime.fromisoformat("T".join(compact.groups())))
         if ":" not in text:
@@ -135,7 +184,12 @@ class TimeReader:
             hours, minutes, seconds = map(float, duration.groups("0"))
             return LogTime(elapsed=3600 * hours + 60 * minutes + seconds)
         if _NAMED_MONTH.match(text):
-            return self._located(pd.Timestamp(text).to_pydatetime(warn=False))
+            moment = pd.Timestamp(text).to_pydatetime(warn=False)
+            if moment.year == 1:  # As syslog does, it states no year.
+                latest = datetime.fromtimestamp(received + _TWO_DAYS)
+                is_last_year = (moment.month, moment.day) > (latest.month, latest.day)
+                moment = moment.replace(year=latest.year - is_last_year)
+            return self._located(moment)
         raise ValueError(text)
 
     def _located(self, moment: datetime | None) -> LogTime:
@@ -145,7 +199,12 @@ class TimeReader:
             moment = moment.replace(tzinfo=self._zone)
         timestamp = moment.timestamp()
         offset = round(moment.replace(tzinfo=UTC).timestamp() - timestamp)
-        return LogTime(timestamp, has_zone=moment.tzinfo is not None, utc_offset=offset)
+        return LogTime(
+            timestamp,
+            has_zone=moment.tzinfo is not None,
+            utc_offset=offset,
+            repeated_after=max(round(moment.replace(fold=1).timestamp() - timestamp), 0),
+        )
 
     def _in_its_order(self, date: re.Match[str], received: float) -> LogTime:
         first, middle, last = date.group("first", "middle", "last")
