@@ -179,7 +179,7 @@ def serve(
 
 def alarms(
     state: Annotated[
-        Path, Argument(help="The state file of a watch, or the results or log that it is beside.")
+        str, Argument(help="The results, the log or the address of a watch; or its state file.")
     ],
     acknowledge: Annotated[
         str, Option(help="The ids of the alarms to acknowledge, such as '3,4', or 'all'.")

@@ -31,7 +31,8 @@ def test_alarms_are_printed_listed_and_acknowledged(qtwin, lines):
     assert "no alarm '7'" in qtwin("twin alarms log.results.csv --acknowledge 1,7", status=1)
     assert "1 of 2 alarms are unack" in qtwin("twin alarms log.results.csv --acknowledge 2")
     assert "0 of 2 alarms" in qtwin("twin alarms log.results.csv.state --acknowledge all")
-    assert "is not the state of a watch" in qtwin("twin alarms log.csv", status=1)
+    assert "0 of 2 alarms" in qtwin("twin alarms log.csv")
+    assert "is not the state of a watch" in qtwin("twin alarms m.qtwin", status=1)
     assert "no state file" in qtwin("twin alarms absent", status=1)
 
 
@@ -46,6 +47,32 @@ def test_a_packed_log_is_finished_and_a_lost_one_is_an_alarm(qtwin, lines):
     Path("log.csv.1.gz").unlink()
     assert "Any after line 3 were not read" in qtwin(WATCH)
     assert pd.read_csv("log.results.csv").line.tolist() == [2, 3, 2, 3, 2, 3, 4]
+
+
+def test_a_link_to_the_current_log_and_a_moved_folder_lose_and_repeat_nothing(qtwin, lines):
+    header, calm, alarming = lines
+    Path("a").mkdir()
+    Path("a/monday.csv").write_text(header + calm)
+    Path("a/log.csv").symlink_to("monday.csv")
+    qtwin(WATCH.replace("log.csv", "a/log.csv"))
+    Path("a/monday.csv").write_text(header + calm + alarming)
+    Path("a/tuesday.csv").write_text(header + alarming + calm)
+    Path("a/log.csv").unlink()
+    Path("a/log.csv").symlink_to("tuesday.csv")
+    qtwin(WATCH.replace("log.csv", "a/log.csv"))
+    Path("a").rename("b")
+    Path("b/tuesday.csv").write_text(header + alarming + calm * 2)
+    qtwin(WATCH.replace("log.csv", "b/log.csv"))
+    assert pd.read_csv("b/log.results.csv").line.tolist() == [2, 3, 2, 3, 4]
+    assert "1 of 1 alarms" in qtwin("twin alarms b/log.csv")
+
+
+@pytest.mark.parametrize("start", ["mqtt://", "mqtt:/", "mqtts//"])
+@pytest.mark.parametrize("command", ["alarms", "watch m.qtwin --once"])
+def test_a_password_in_an_address_is_not_printed(qtwin, command, start):
+    printed = qtwin(f"twin {command} {start}pier:s3cret@127.0.0.1/bridge", status=1)
+    assert "must not hold credentials" in printed
+    assert "s3cret" not in printed
 
 
 def test_the_state_of_version_0_2_is_replaced_once_its_results_are_moved(qtwin, lines):

@@ -253,6 +253,15 @@ def test_a_log_that_is_months_old_is_stale(site, is_dated):
             assert snapshot.age == pytest.approx(90 * 86_400, abs=600)
 
 
+def test_a_feed_that_is_known_to_be_down_is_not_normal(site):
+    site.add(1)
+    with site.monitor() as monitor:
+        drain(monitor)
+        assert monitor.snapshot().state == "normal"
+        site.log.unlink()
+        assert monitor.snapshot().state == "stale"
+
+
 def test_a_backlog_is_not_taken_for_the_present(site, monkeypatch):
     monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 1)
     site.add(1, 5)

@@ -129,6 +129,11 @@ def test_any_document_is_read_or_refused(documents, topic):
         assert all(part.values and set(part.values) <= {0, 1, 2} for part in parts)
 
 
+def test_a_total_below_a_table_is_no_reading():
+    table = f"time,S1_x,S1_y,S2_x\n{ISO},1,2,3\nTotal,1,2,3\nMean:,1,2"
+    assert read(table) == [(ISO, [1, 2, 3])]
+
+
 def test_sensors_without_times_fall_into_step_again():
     """We join between two sensors' messages; each sends its value once a second."""
     assembler, readings = Assembler(3), []

@@ -137,11 +137,14 @@ class RotatedLogs:
 
     def find(self, position: Position) -> Rotation:
         """Return where the log that had been read up to ``position`` has gone."""
+        # The log may be a link to today's file, which is then no rotation of it.
+        current = self._log.stat() if self._log.exists() else None
         recent = {
             path: status
             for path, status in _files_below(self._log.parent)
             if status.st_mtime >= position.modified - _ROUNDING_OF_TIMES
             and path != self._log
+            and not (current and current.st_ino and os.path.samestat(status, current))
             and not path.name.endswith(_NEVER_OPENED)
         }
         # A file and its packed copy stand side by side while that is being written.

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import orjson
 
 from .alarms import Alarm
 from .database import Database
+from .file_names import find_state
 
 # An alarm's standing is 0 while it is open, 1 until it is acknowledged, and 2 after that.
 _STANDING = "(NOT is_open) * (1 + (acknowledged IS NOT NULL))"
@@ -127,16 +127,17 @@ class AlarmLog:
 
 
 @contextmanager
-def open_alarm_log(path: Path) -> Iterator[AlarmLog]:
-    """Give the alarms of a state file, or of the results file or log that it lies beside.
+def open_alarm_log(name: str) -> Iterator[AlarmLog]:
+    """Give the alarms in a state file, or in that of a results file, a log or a broker.
 
     Raises:
         FileNotFoundError: If there is no such state file.
         ValueError: If it holds anything else.
     """
-    beside = path.with_name(f"{path.name}.state")
-    state = beside if beside.is_file() else path
-    if not state.is_file() or not state.stat().st_size:
-        raise FileNotFoundError(f"There is no state file {path} or {beside}.")
-    with closing(Database(state)) as database:
+    state = find_state(name)
+    try:
+        database = Database(state)
+    except ValueError:
+        raise ValueError(f"{state} is not the state of a watch, and has none beside it.") from None
+    with closing(database):
         yield AlarmLog(database)

@@ -20,8 +20,15 @@ def check_present(log: str) -> None:
         raise FileNotFoundError(f"There is no log {log}.")
 
 
+def full_name(log: Path) -> Path:
+    """Return a log's full path. If it is a link, that is kept: it may point elsewhere tomorrow."""
+    return log.parent.resolve() / log.name
+
+
 def _namesake(log: str) -> Path:
     """Return the log; or for a broker, a file in the working folder that is named after it."""
+    if not is_address(log) and Path(log).is_dir():
+        raise IsADirectoryError(f"Expected a file, but {Path(log)} is a folder.")
     return Path(f"{Address.parse(log).file_stem}.mqtt" if is_address(log) else log)
 
 
@@ -38,6 +45,20 @@ def default_state(log: str) -> Path:
         return state
     folder = hashlib.sha256(os.fsencode(state.parent)).hexdigest()[:16]
     return user_state_path("qiskit-qtwin", ensure_exists=True) / f"{folder}-{state.name}"
+
+
+def find_state(name: str) -> Path:
+    """Return the state file of a results file, a log or a broker; or else the file of this name.
+
+    Raises:
+        FileNotFoundError: If there is neither.
+    """
+    named = _namesake(name)
+    states = [files_beside(named)[0], default_state(name), files_beside(default_output(name))[0]]
+    for path in [*states, named]:
+        if path.is_file() and path.stat().st_size:
+            return path
+    raise FileNotFoundError(f"There is no state file of {name}; name the file itself.")
 
 
 def state_of(output: Path | None, state: Path | None) -> Path | None:

@@ -33,6 +33,14 @@ def _position(bookmark: Bookmark) -> Position:
     return Position(**bookmark)  # type: ignore[arg-type]
 
 
+def continues(log: str, bookmark: Bookmark) -> bool:
+    """Return whether a file starts with the bytes that a log had up to this bookmark."""
+    if not (bookmark.get("offset") and Path(log).is_file()):
+        return False
+    with Path(log).open("rb") as file:
+        return _position(bookmark).is_in(file)
+
+
 class LogFeed:
     """The ``Feed`` of a log, which need not exist yet."""
 

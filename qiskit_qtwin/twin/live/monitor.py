@@ -24,7 +24,7 @@ from ..uncertainty.assessment import Assessment
 from .alarms import Alarm, Moment
 from .episodes import Episodes
 from .feed import Arrival, Bookmark, Feed
-from .file_names import written_files
+from .file_names import full_name, written_files
 from .log_feed import LogFeed
 from .mqtt.address import Address, is_address
 from .mqtt.feed import MqttFeed
@@ -111,7 +111,7 @@ class Monitor:
         self.limits = limits_of(twin, threshold)
         broker = Address.parse(str(log)) if is_address(log) else None
         published_to = destination(publish, broker) if publish else None
-        self.source = str(broker or Path(log).resolve())
+        self.source = str(broker or full_name(Path(log)))
         self._reader = ChannelReader(twin, baseline, inputs)
         self._most_rows = rows_at_once(twin)
         times = TimeReader(time_zone, time_format)
@@ -186,7 +186,10 @@ class Monitor:
                 self._feed.wait(_POLL_SECONDS)
 
     def poll(self) -> Batch | None:
-        """Handle the next batch of readings, and return it; None if there is none yet.
+        """Handle the next batch of readings.
+
+        Returns:
+            Its rows, alarms and notes; None if there is none yet.
 
         Raises:
             ValueError: If the log lacks a channel, or has units that cannot be converted.
@@ -211,7 +214,11 @@ class Monitor:
         return batch
 
     def check_silence(self) -> Update | None:
-        """Raise an alarm if the last usable reading is too old; return what is new, or None."""
+        """Raise an alarm if the last usable reading is too old.
+
+        Returns:
+            That alarm and any notes on the feed's troubles; None if nothing is new.
+        """
         progress = self._standing.progress
         problem = self._problem(progress)
         notes = [problem] if problem and problem != self._told_problem else []
@@ -230,7 +237,10 @@ class Monitor:
         """Give a batch at a time of all that is waiting, and close the monitor.
 
         A last line with no end is read too. The logger may be in the midst of it, so the next run
-        redoes its row.
+        redoes its row, and its alarm is given but not kept.
+
+        Yields:
+            New rows, alarms and notes. An update with rows is a ``Batch``.
 
         Raises:
             ValueError: If the log lacks a channel, or has units that cannot be converted.
@@ -250,11 +260,17 @@ class Monitor:
                 self._recording.save_unfinished(batches)
                 line = batches[-1].rows[-1]["line"]
                 note = f"The log may be unfinished at line {line}; a restart redoes it."
+                if any(batch.alarms for batch in batches):
+                    note += " Its alarm is not kept until the line has its end."
                 batches[-1].notes.append(note)
         yield from batches
 
     def finish(self) -> list[Batch]:
-        """Handle all that is waiting as ``to_the_end`` does, and return its batches."""
+        """Handle all that is waiting as ``to_the_end`` does, and close the monitor.
+
+        Returns:
+            The batches, oldest first.
+        """
         return [update for update in self.to_the_end() if isinstance(update, Batch)]
 
     def snapshot(self) -> Snapshot:
@@ -286,14 +302,26 @@ class Monitor:
             )
 
     def history(self, count: int = 300, after: int = 0) -> list[Row]:
-        """Return the last ``count`` rows whose ``number`` is above ``after``, oldest first.
+        """Return the latest rows of results. The last 10,000 are kept.
 
-        Each also has its ``readings`` and their ``scores``. The last 10,000 are kept.
+        Args:
+            count: The most rows to return.
+            after: Only rows whose ``number`` is above this are returned.
+
+        Returns:
+            The rows, oldest first. Each also has its ``readings`` and their ``scores``.
         """
         return self._recording.history.latest(count, after)
 
     def alarms(self, count: int = 200) -> list[Alarm]:
-        """Return the open alarms, the unacknowledged ones, and the rest; each newest first."""
+        """Return the alarms, with those that most need attention first.
+
+        Args:
+            count: The most alarms to return.
+
+        Returns:
+            The open ones, the unacknowledged ones, and the rest; each newest first.
+        """
         return self._recording.alarms.listed(count)
 
     def unacknowledged(self) -> int:
@@ -315,7 +343,11 @@ class Monitor:
         return self._recording.alarms.acknowledge(alarm_id)
 
     def acknowledge_all(self, up_to_id: int) -> None:
-        """Acknowledge every alarm up to this one; later ones may not have been seen."""
+        """Acknowledge every alarm that the operator has been shown.
+
+        Args:
+            up_to_id: The ``id`` of the last of them; later ones may not have been seen.
+        """
         self._recording.alarms.acknowledge_all(up_to_id)
 
     def predict(self, readings: np.ndarray) -> tuple[Assessment, list[Row]]:

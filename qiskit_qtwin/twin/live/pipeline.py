@@ -80,6 +80,8 @@ class Pipeline:
         """Judge the last reading of an earlier run again, by today's twin and thresholds."""
         self.episodes.end_other_thresholds(self.limits, Moment(time.time()))
         if progress.last is None:
+            # The first prediction loads the kernels, which must not delay the first alarm.
+            self.evaluate(np.zeros((1, len(self.twin.input_labels()))))
             return Standing(progress)
         assessed, (judged,), peaks = self.evaluate(np.array([progress.readings], float))
         if judged["status"] == BAD_ROW:

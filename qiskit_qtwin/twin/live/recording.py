@@ -25,6 +25,7 @@ from .feed import Bookmark
 from .file_names import locks_of, state_of
 from .freshness import Freshness
 from .history import History
+from .log_feed import continues
 from .rows import COLUMNS, Row
 from .updates import Batch
 
@@ -118,6 +119,11 @@ class Recording:
             self.database = stack.enter_context(closing(Database(self.state)))
             self.alarms = AlarmLog(self.database)
             self.history = History(self.database)
+            saved = self.database.recall("progress")
+            # A log that was moved with its state, or is reached by another name, is the same log.
+            self._is_same_source = bool(saved) and (
+                saved["source"] == source or continues(source, saved["bookmark"])
+            )
             meaning = _meaning(twin, source, [*COLUMNS, *(names[index] for index in self._kept)])
             self._results = output and ResultsFile(output, meaning, self._last_append())
             self._held = stack.pop_all()
@@ -128,8 +134,9 @@ class Recording:
         saved = self.database.recall("progress")
         if saved is None:
             return Progress(source=self._source, inputs=inputs)
-        progress = Progress(**saved | {"freshness": Freshness(**saved["freshness"])})
-        if progress.source != self._source:
+        freshness = Freshness(**saved["freshness"])
+        progress = Progress(**saved | {"source": self._source, "freshness": freshness})
+        if not self._is_same_source:
             self.history.clear()
             return Progress(source=self._source, inputs=inputs, count=progress.count)
         if progress.inputs != inputs:
@@ -186,4 +193,7 @@ class Recording:
         if saved is None:
             return None
         data = self.database.recall("appended bytes")
-        return Append(**saved | {"meaning": Meaning(**saved["meaning"]), "data": data})
+        meaning = Meaning(**saved["meaning"])
+        if self._is_same_source:
+            meaning = replace(meaning, log=self._source)
+        return Append(**saved | {"meaning": meaning, "data": data})

@@ -53,7 +53,9 @@ class Snapshot:
     @property
     def is_stale(self) -> bool:
         """Whether the last reading may not show the structure as it is now."""
-        return self.age is not None and (self.age > self.silence or self.is_behind)
+        if self.age is None:
+            return False
+        return self.age > self.silence or self.is_behind or bool(self.problem)
 
     @property
     def state(self) -> str:

@@ -7,12 +7,14 @@ from urllib.parse import unquote, urlsplit
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _ADDRESS = re.compile(r"(?P<scheme>\w{2,})://(?P<broker>[^/]*)/?(?P<topic>.*)", re.DOTALL)
+_SCHEME = re.compile(r"\s*mqtts?(:|//)", re.IGNORECASE)
 _LONGEST_STEM = 100
 
 
 def is_address(source: object) -> bool:
     """Return whether a source of readings is an address, and not the path of a file."""
-    return isinstance(source, str) and bool(_ADDRESS.fullmatch(source))
+    # A mistyped one may hold a password, which must not be printed as the name of a missing log.
+    return isinstance(source, str) and bool(_ADDRESS.fullmatch(source) or _SCHEME.match(source))
 
 
 def _is_topic_filter(topic: str) -> bool:

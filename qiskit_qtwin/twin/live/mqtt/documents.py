@@ -5,6 +5,7 @@ import re
 
 from ....io.tables.cells import is_word, split_line
 from ....io.tables.text.lines import decode
+from ....io.tables.text.odd_lines import SUMMARY
 
 Document = dict[str, "Document"] | list["Document"] | str | float | bool | None
 
@@ -63,6 +64,7 @@ def document_of(payload: bytes) -> Document:
         return [_pairs(line) for line in lines]
     separator = next((mark for mark in "\t;|," if mark in lines[0]), " ")
     rows = [split_line(line, separator) for line in lines]
+    rows[1:] = [row for row in rows[1:] if not SUMMARY.fullmatch(row[0])]
     if len(rows) > 1 and _is_heading(rows[0]):
         return _records(rows[0], rows[1:])
     return [list(row) for row in rows]

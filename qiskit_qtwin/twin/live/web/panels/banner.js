@@ -24,8 +24,9 @@ function lastCondition(state) {
   }
   if (dead.length) return warning(`No signal from ${few(dead)}`, "Estimated from the other channels");
   const { peak, peak_output: place, unit } = state.reading;
-  const limits = state.has_limits ? "" : " · No limits are set";
-  return { tone: "normal", headline: "Normal", detail: `Largest: ${measure(peak, unit)} at ${place}${limits}` };
+  const value = `${measure(peak, unit)} at ${place}`;
+  const detail = state.has_limits ? `Nearest its limit: ${value}` : `Largest: ${value} · No limits are set`;
+  return { tone: "normal", headline: "Normal", detail };
 }
 
 /** Why the last reading may not be the present, or "". */
