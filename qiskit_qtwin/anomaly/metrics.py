@@ -35,7 +35,9 @@ def reliability(labels: ArrayLike, probability: ArrayLike, bins: int = 10) -> np
         ValueError: If the two differ in size, or a probability is not from 0 to 1.
     """
     chance = np.ravel(probability)
-    seen, stated = calibration_curve(np.ravel(labels) != 0, chance, n_bins=bins, pos_label=True)
+    seen, stated = calibration_curve(
+        np.ravel(labels) != 0, chance, n_bins=bins, pos_label=True, strategy="uniform"
+    )
     # As in scikit-learn, a bin includes its upper edge.
     counts = np.bincount(np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], chance))
     return np.column_stack([stated, seen, counts[counts > 0]])
