@@ -25,11 +25,12 @@ PENNYLANE_GATES = {
 def gate_list(circuit, inputs, weights):
     """(name, qubits, angle function of x and w) for each gate; CX·P·CX is given as one RZZ."""
     gates = []
+    weight_indices = {weight: index for index, weight in enumerate(weights)}
     for instruction in circuit.data:
         name, angle = instruction.name, None
         qubits = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
         if instruction.params:
-            angle = _angle_function(instruction.params[0], inputs, weights)
+            angle = _angle_function(instruction.params[0], inputs, weight_indices)
         if name == "cx" and len(gates) > 1:
             before, middle = gates[-2:]
             if before[:2] == ("cx", qubits) and middle[:2] == ("rz", qubits[1:]):
@@ -39,9 +40,9 @@ def gate_list(circuit, inputs, weights):
     return gates
 
 
-def _angle_function(expression: ParameterExpression, inputs, weights):
-    if expression in weights:
-        index = weights.index(expression)
+def _angle_function(expression: ParameterExpression, inputs, weight_indices):
+    if expression in weight_indices:
+        index = weight_indices[expression]
         function = lambda x, w: w[index]  # noqa: E731
         function.weight = index
         return function
