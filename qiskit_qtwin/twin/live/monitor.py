@@ -8,7 +8,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -23,8 +22,9 @@ from ..regressor import QMLPRegressor
 from ..uncertainty.assessment import Assessment
 from .alarms import Alarm, Moment
 from .episodes import Episodes
-from .feed import Arrival, Bookmark, Feed
+from .feed import Feed
 from .file_names import full_name, written_files
+from .intake import Intake
 from .log_feed import LogFeed
 from .mqtt.address import Address, is_address
 from .mqtt.feed import MqttFeed
@@ -113,7 +113,6 @@ class Monitor:
         published_to = destination(publish, broker) if publish else None
         self.source = str(broker or full_name(Path(log)))
         self._reader = ChannelReader(twin, baseline, inputs)
-        self._most_rows = rows_at_once(twin)
         times = TimeReader(time_zone, time_format)
         output = None if output is None else Path(output)
         state = None if state is None else Path(state)
@@ -125,7 +124,6 @@ class Monitor:
         self._lock = threading.Lock()
         self._recent_notes: deque[str] = deque(maxlen=_NOTES_KEPT)
         self._told_problem = ""
-        self._rowless: Arrival | None = None
         with ExitStack() as stack:
             recording = Recording(twin, self.source, output, state, outputs)
             self._recording = stack.enter_context(closing(recording))
@@ -141,7 +139,6 @@ class Monitor:
                 silence=math.inf if silence == 0 else silence,
             )
             self._standing = self._pipeline.resume(recording.resume())
-            self._bookmark = self._standing.progress.bookmark
             recording.alarms.save(self._episodes.take_changes())
             self._publisher = None
             if published_to:
@@ -153,6 +150,7 @@ class Monitor:
                 else LogFeed(Path(log), twin, self._reader, fault_codes)
             )
             stack.callback(self._feed.close)
+            self._intake = Intake(self._feed, self._standing.progress.bookmark, rows_at_once(twin))
             self._held = stack.pop_all()
 
     @property
@@ -194,7 +192,7 @@ class Monitor:
         Raises:
             ValueError: If the log lacks a channel, or has units that cannot be converted.
         """
-        arrival = self._next_arrival(self._feed.read)
+        arrival = self._intake.next_whole()
         batch = None
         if arrival:
             with ExitStack() as on_failure:
@@ -253,7 +251,7 @@ class Monitor:
                 yield Update(rows=[], alarms=[], notes=notes)
             standing = self._standing
             batches = []
-            while arrival := self._next_arrival(self._feed.read_unfinished):
+            while arrival := self._intake.next_unfinished():
                 batch, standing = self._pipeline.advance(standing, arrival)
                 batches.append(batch)
             if batches:
@@ -412,15 +410,3 @@ class Monitor:
     def _is_behind(self) -> bool:
         allowed = self._pipeline.allowed_age(self._standing.progress)
         return time.time() - self._caught_up >= allowed
-
-    def _next_arrival(self, read: Callable[[Bookmark, int], Arrival | None]) -> Arrival | None:
-        """Return the next arrival that has rows, with the notes of those before it."""
-        while arrival := read(self._bookmark, self._most_rows):
-            if self._rowless:
-                notes = [*self._rowless.notes, *arrival.notes]
-                arrival = replace(arrival, notes=notes, gap=self._rowless.gap or arrival.gap)
-            self._bookmark = arrival.bookmark
-            self._rowless = None if arrival.lines else arrival
-            if arrival.lines:
-                return arrival
-        return None

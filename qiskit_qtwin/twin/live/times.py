@@ -169,8 +169,8 @@ class TimeReader:
 
     def _recognised(self, text: str, received: float) -> LogTime:
         if self._has_day_numbers and _DAY_NUMBER.fullmatch(text):
-            seconds = round(float(text.replace(",", ".")) * _DAY)
-            return self._located(_DAY_ZERO + timedelta(seconds=seconds))
+            days = float(text.replace(",", "."))
+            return self._located(_DAY_ZERO + timedelta(seconds=round(days * _DAY)))
         if compact := _COMPACT.fullmatch(text):
             return self._located(datetime.fromisoformat("T".join(compact.groups())))
         if ":" not in text:

@@ -143,7 +143,10 @@ def _displays_of(twin: QMLPRegressor, limits: Sequence[Limit]) -> list[Display]:
             is_on_mesh=len(columns) == points,
         )
 
-    displays = [display(*entry) for entry in _nodal_scalars(twin, labels, units)]
+    displays = [
+        display(name, title, quantity, scalar)
+        for name, title, quantity, scalar in _nodal_scalars(twin, labels, units)
+    ]
     indices = np.arange(len(labels))
     everything = display(_ALL, "All outputs", "output", NodalScalar("", indices, indices[:, None]))
     return [*displays, replace(everything, is_on_mesh=False)]
