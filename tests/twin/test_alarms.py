@@ -165,6 +165,11 @@ def test_a_threshold_on_stress_watches_von_mises_too(site):
         worst = max(of_kind(monitor), key=lambda alarm: abs(alarm.worst))
     assert (worst.place, worst.limit) == (f"MISES_{squares.argmax()}", 0.001)
     assert worst.worst == pytest.approx(squares.max() ** 0.5)
+    for threshold, node in [("1 kPa", squares.argmax()), ("MISES_60=1e-9", 60)]:
+        with Monitor(twin, site.log, threshold=threshold) as monitor:
+            (row,) = drain(monitor)
+        assert (row["peak_output"], row["alarm"]) == (f"MISES_{node}", "exceeded")
+        assert row["peak"] == pytest.approx(squares[node] ** 0.5)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -171,6 +171,40 @@ def _on_scalar(twin: QMLPRegressor, label: str, name: str, size: float, unit: st
     )
 
 
+def _on_von_mises(twin: QMLPRegressor, text: str, size: float, unit: str) -> list[Limit]:
+    """Return a limit on the von Mises stress, if there is one; it may pass every component."""
+    if VON_MISES not in twin.layout_.scalars:
+        return []
+    return [_on_scalar(twin, f"{VON_MISES}={text.rpartition('=')[2]}", VON_MISES, size, unit)]
+
+
+def _on_names(
+    twin: QMLPRegressor, label: str, patterns: list[str], size: float, unit: str
+) -> list[Limit]:
+    """Return the limit on the outputs that match; if none does, on derived values that do."""
+    layout = twin.layout_
+    try:
+        outputs = _matching(twin.output_labels(), patterns)
+    except ValueError as error:
+        for name, scalar in layout.scalars.items():
+            try:
+                nodes = _matching(scalar.labels if scalar.is_magnitude else [], patterns)
+            except ValueError:
+                continue
+            limit = _on_scalar(twin, label, name, size, unit)
+            sizes = np.full(len(limit.sizes), np.inf)
+            sizes[nodes] = limit.sizes[nodes]
+            return [replace(limit, sizes=sizes)]
+        quantities = listing(dict.fromkeys([*layout.groups, *layout.scalars]))
+        raise ValueError(f"{error} Its quantities are {quantities}.") from error
+    return [_on_outputs(twin, label, outputs, size, unit)]
+
+
+def _matching(names: list[str], patterns: list[str]) -> np.ndarray:
+    table = Table("The model", np.empty((0, len(names))), names)
+    return np.array(table.matching(patterns).positions)
+
+
 def _measured_in(twin: QMLPRegressor, unit: str) -> np.ndarray:
     """Return the outputs that a unit fits; all of them if there is none, or it fits none."""
     units = [twin.units_.get(name, "") for name in twin.output_labels()]
@@ -197,22 +231,17 @@ def _limits(twin: QMLPRegressor, text: str) -> list[Limit]:
     scalars = {name_key(name): name for name in layout.scalars}
     groups = {name_key(name): name for name in layout.groups}
     if not what:
-        return [_on_outputs(twin, text, _measured_in(twin, unit), size, unit)]
+        outputs = _measured_in(twin, unit)
+        limits = [_on_outputs(twin, text, outputs, size, unit)]
+        if unit and np.isin(layout.groups.get("stress", []), outputs).any():
+            limits += _on_von_mises(twin, text, size, unit)
+        return limits
     if name := scalars.get(name_key(what).replace("-", "_")):
         return [_on_scalar(twin, text, name, size, unit)]
     if name := groups.get(name_key(what)):
         limits = [_on_outputs(twin, text, layout.groups[name], size, unit)]
-        if name == "stress" and VON_MISES in layout.scalars:  # It may pass every component.
-            label = f"{VON_MISES}={text.rpartition('=')[2]}"
-            limits.append(_on_scalar(twin, label, VON_MISES, size, unit))
-        return limits
-    labels = twin.output_labels()
-    try:
-        picked = Table("The model", np.empty((0, len(labels))), labels).matching(what.split(","))
-    except ValueError as error:
-        quantities = listing(dict.fromkeys([*layout.groups, *layout.scalars]))
-        raise ValueError(f"{error} Its quantities are {quantities}.") from error
-    return [_on_outputs(twin, text, np.array(picked.positions), size, unit)]
+        return limits + (_on_von_mises(twin, text, size, unit) if name == "stress" else [])
+    return _on_names(twin, text, what.split(","), size, unit)
 
 
 def limits_of(twin: QMLPRegressor, thresholds: Thresholds) -> list[Limit]:
