@@ -5,7 +5,7 @@ reading however many of the field's modes are used to explain it.
 """
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import kurtosistest, norm
 
 from .model.reduction import centre_and_gain, rows_per_case
 
@@ -17,6 +17,13 @@ _MOST_NOISE = 0.15
 _PLATEAU = 0.8
 # A few outputs level off at any load that they do not show.
 _FEWEST_MODES = 12
+# So do more, if each adds a mode. Then the last half of the modes must leave this share.
+_LONG_PLATEAU = 0.95
+# Outputs have shown all that they can if there are this many for each mode that is used.
+_OUTPUTS_PER_MODE = 2
+# A remainder is too spiky for noise if its kurtosis is this many standard errors over a Gaussian's.
+_SPIKY = 3.0
+_FEWEST_FOR_KURTOSIS = 20
 # The sample that is analysed. These keep the check under a second, whatever the data's size.
 _MOST_CASES = 2000
 _MOST_OUTPUTS = 400
@@ -53,7 +60,8 @@ def _left_by_the_fields(readings: np.ndarray, outputs: np.ndarray) -> tuple[np.n
     count = len(readings)
     # An output that is a channel's own column would explain its noise too.
     is_copy = (np.abs(readings.T @ outputs) > count * (1 - 1e-12)).any(axis=0)
-    modes, singular, _ = np.linalg.svd(outputs[:, ~is_copy], full_matrices=False)
+    outputs = outputs[:, ~is_copy & outputs.any(axis=0)]
+    modes, singular, _ = np.linalg.svd(outputs, full_matrices=False)
     rank = int(np.count_nonzero(singular > _ROUNDING**2 * singular.max(initial=0)))
     used = max(min(rank, _MOST_MODES, count - 1 - _SPARE_CASES), 0)
 
@@ -65,23 +73,42 @@ def _left_by_the_fields(readings: np.ndarray, outputs: np.ndarray) -> tuple[np.n
 
     rest = left_by(used)
     left = shares(rest, used)
-    fewer = 3 * used // 4
+    are_ample = outputs.shape[1] >= _OUTPUTS_PER_MODE * used
+    fewer, plateau = (3 * used // 4, _PLATEAU) if are_ample else (used // 2, _LONG_PLATEAU)
     left_by_fewer = shares(left_by(fewer), fewer)
-    has_levelled = used >= _FEWEST_MODES and np.median(left) > _PLATEAU * np.median(left_by_fewer)
-    is_exhausted = used == rank < len(singular)
-    is_noise = (has_levelled or is_exhausted) and _are_independent(rest, count - 1 - used)
-    return left, bool(is_noise and np.median(left) < _MOST_NOISE)
+    has_levelled = used >= _FEWEST_MODES and np.median(left) > plateau * np.median(left_by_fewer)
+    is_exhausted = used == rank and are_ample
+    is_noise = (
+        (has_levelled or is_exhausted)
+        and left.min() > _ROUNDING
+        and np.median(left) < _MOST_NOISE
+        and np.median(_left_by_each_other(rest, count - 1 - used)) > _PLATEAU
+        and not _is_spiky(rest, modes[:, :used])
+    )
+    return left, bool(is_noise)
 
 
-def _are_independent(rest: np.ndarray, freedom: int) -> bool:
-    """Return whether no channel's remainder follows from the others', as a hidden load's would."""
-    channels = rest.shape[1]
+def _left_by_each_other(table: np.ndarray, freedom: int) -> np.ndarray:
+    """Return the share of each column's spread that the others do not explain.
+
+    They explain none of its noise, but do explain a load that they all feel.
+    """
+    channels = table.shape[1]
     if channels > freedom / 2:  # Too few cases to tell.
-        return True
-    rest = _standardised(rest)
-    precision = np.linalg.inv(rest.T @ rest / len(rest) + _ROUNDING**2 * np.eye(channels))
-    unexplained = freedom / (freedom - channels + 1) / np.diag(precision)
-    return bool(np.median(unexplained) > _PLATEAU**2)
+        return np.ones(channels)
+    table = _standardised(table)
+    precision = np.linalg.inv(table.T @ table / len(table) + _ROUNDING**4 * np.eye(channels))
+    return np.sqrt(freedom / (freedom - channels + 1) / np.diag(precision))
+
+
+def _is_spiky(rest: np.ndarray, modes: np.ndarray) -> bool:
+    """Return whether a few cases hold most of a remainder, as if a load stood near the sensor."""
+    if len(rest) < _FEWEST_FOR_KURTOSIS:
+        return False
+    # Least squares leaves less of a case that has much leverage.
+    variances = 1 - np.square(modes).sum(axis=1, keepdims=True)
+    studentised = rest / np.sqrt(variances.clip(min=_ROUNDING))
+    return bool(np.median(kurtosistest(studentised).statistic) > _SPIKY)
 
 
 def _roughness(log: np.ndarray) -> np.ndarray:
@@ -115,11 +142,11 @@ def noise_in_readings(sensors: np.ndarray, fields: np.ndarray) -> np.ndarray | N
     if not is_noise:
         if len(sensors) <= _SPARE_CASES or not is_log(sensors, fields):
             return None
-        shares = np.minimum(shares, _roughness(_standardised(sensors)[:, varies]))
+        # Loads may be rough too, but then the channels are rough together.
+        own = _left_by_each_other(readings[:, varies], len(rows) - 1)
+        shares = np.min([shares, own, _roughness(_standardised(sensors)[:, varies])], axis=0)
         if shares.max() < _ROUNDING:
             return None
-    elif np.median(shares) < _ROUNDING:
-        return None
     noise = np.zeros(sensors.shape[1])
     noise[varies] = shares
     return noise * sensors[rows].std(axis=0)
