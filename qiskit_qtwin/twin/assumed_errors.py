@@ -18,6 +18,10 @@ ASSUMED_NOISE = 0.02
 _NEARLY_ALL = 0.85
 # A larger standard deviation of a gain was most likely given in per cent.
 _LARGEST_GAIN_ERROR = 0.3
+# A channel holds only a solver's rounding if its spread is under this share of a like sensor's,
+# or under the second number, which is too small to measure in any usual unit.
+_ROUNDING = 1e-4
+_RESIDUE = 1e-12
 _NAMES_SHOWN = 20
 
 StatedErrors = Mapping[str, ArrayLike | Mapping[str, float]]
@@ -102,6 +106,27 @@ def _span(values: np.ndarray, style: str = ".2g") -> str:
     return lowest if lowest == highest else f"{lowest} to {highest}"
 
 
+def _signal_sizes(
+    spread: np.ndarray, sensor_list: Sequence[Sensor], channels: Sequence[str]
+) -> np.ndarray:
+    """Return each channel's spread, or that of its like if no load moves it.
+
+    A gauge on a neutral axis reads rounding errors in a simulation, and far more noise on a site.
+    """
+    described = {sensor.name: f"{sensor.kind} {sensor.unit}" for sensor in sensor_list}
+    kinds = np.array([described.get(name, "") for name in channels])
+    sizes = spread.copy()
+    for kind in np.unique(kinds):
+        are_like = kinds == kind
+        least = max(_RESIDUE, _ROUNDING * spread[are_like].max() if kind else 0)
+        moving = spread[are_like & (spread >= least)]
+        if not len(moving):
+            moving = spread[spread >= least]
+        if len(moving):
+            sizes[are_like & (spread > 0) & (spread < least)] = moving.min()
+    return sizes
+
+
 def choose_sensor_errors(
     option: StatedErrors | None,
     sensor_list: Sequence[Sensor],
@@ -141,7 +166,7 @@ def choose_sensor_errors(
         added = "only the rest of the stated noise" if noise.any() else "no noise"
         notes.append(f"The training readings are noisy already, so {added} was added.")
     elif unstated.any():
-        noise[unstated] = ASSUMED_NOISE * spread[unstated]
+        noise[unstated] = ASSUMED_NOISE * _signal_sizes(spread, sensor_list, channels)[unstated]
         names = ", ".join(np.array(channels)[unstated][:_NAMES_SHOWN])
         notes.append(
             f"The training readings show no noise, so {'each channel' if unstated.all() else names}"

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..io.tables import Table
 from ..io.tables.columns import NUMBERED_NAME, NameIndex, split_unit
 from ..io.units import Conversion, UnitError, conversion, is_stated
 from .regressor import QMLPRegressor
+from .unloaded import unloaded_means
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class ChannelReader:
             channels = _Channels(values, own.units + [""] * absent, own.source)
         if (empty := np.isnan(channels.values[:, : len(self._channels)]).all(axis=0)).any():
             raise ValueError(f"{table.source} has no value of {self._names[empty.argmax()]!r}.")
-        return replace(channels, values=pd.DataFrame(channels.values).mean().to_numpy()[None])
+        return replace(channels, values=unloaded_means(channels.values)[None])
 
     def _conversions(self, channels: _Channels) -> list[Conversion]:
         return [

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -209,8 +210,19 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
 
         Raises:
             ValueError: If an option is out of range, a value is not finite, the row counts differ,
-                or a limit is passed.
+                or a limit is passed. A twin that was fitted before then stays as it was.
         """
+        before = dict(vars(self))
+        try:
+            self._fit(X, y)
+        except BaseException:
+            # Otherwise the old network would read channels by the new names.
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
         check_options(self, OPTION_RULES)
         sensors, fields = training_data(self, X, y)
         if not self.keep_wild_values:
@@ -232,7 +244,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         with progress_bars(self.verbose) as stages:
             self.trust_, fit = fit_twin(
-                sensors,
+                errors.without_drowned(sensors),
                 fields,
                 architecture_of(self, sensors.shape[1]),
                 partial(recipe_of, self),
@@ -250,7 +262,6 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         self.output_names_ = names if names and all(isinstance(n, str) for n in names) else None
         self.units_ = stated_units(y) | stated_units(X)
         self.mesh_ = stated_mesh(y)
-        return self
 
     def fit_cases(self, cases: CaseSet) -> Self:
         """Fit to cases as the readers give them.
@@ -274,8 +285,9 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         """Learn the sensors' offsets and temperature coefficients from a site's readings.
 
         From then on they are taken out of every reading, which must have the same temperatures.
-        Only a drift that no load would give can be learned; ``site_`` has the standard errors.
-        This replaces any earlier calibration, and is saved with the model.
+        Only a drift that no load would give can be learned; ``site_`` has the standard errors,
+        which widen the intervals. This replaces any earlier calibration, and is saved with the
+        model.
 
         Args:
             X: A log of the healthy structure under varied loads, as the sensors gave it. It needs
@@ -294,9 +306,10 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
                 than 30 readings.
         """
         check_is_fitted(self)
-        self.trust_.check, units = calibrated_check(
-            self, X, temperatures, baseline, typical_loads=typical_loads
-        )
+        with self.engine.exactly():
+            self.trust_.check, units = calibrated_check(
+                self, X, temperatures, baseline, typical_loads=typical_loads
+            )
         self.units_ = self.units_ | units
         return self
 
@@ -346,10 +359,18 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
         conformal_rank(self.trust_.intervals.cases, coverage)
 
     def _filled(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        may_impute = hasattr(self, "trust_") and self.trust_.intervals.cases >= _FEWEST_TO_IMPUTE
-        sensors = corrected_readings(self, X, allow_nan=may_impute)
+        sensors = corrected_readings(self, X)
         dead = np.isnan(sensors)
-        return self.trust_.check.filled(sensors, dead) if dead.any() else sensors, dead
+        if not dead.any():
+            return sensors, dead
+        if self.trust_.intervals.cases < _FEWEST_TO_IMPUTE:
+            row, channel = np.argwhere(dead)[0]
+            raise ValueError(
+                f"The readings hold NaN in row {row} (from 0), column "
+                f"{self.channel_labels()[channel]!r}. This twin had too few cases to estimate a "
+                f"dead channel; that takes {2 * _FEWEST_TO_IMPUTE}."
+            )
+        return self.trust_.check.filled(sensors, dead), dead
 
     def _warn_of(self, dead: np.ndarray) -> None:
         if dead.any():
@@ -397,6 +418,9 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             return field, np.broadcast_to(np.nan, field.shape)
         with self.engine.exactly():
             half_width = self.trust_.intervals.half_widths(filled, dead, coverage, outputs)
+        if self.site_ is not None:
+            of_drifts = ndtri((1 + coverage) / 2) * self.site_.output_errors[outputs]
+            half_width = np.sqrt(np.square(half_width) + np.square(of_drifts))
         field = surrogate.predict(filled)
         if not self.engine.exact:
             # The interval grows to contain the exact circuit's, so it covers on any backend.

@@ -5,6 +5,9 @@ from typing import Self
 
 import numpy as np
 
+# A channel says nothing if its errors are this many times its spread.
+_DROWNED = 100
+
 
 @dataclass(frozen=True, eq=False)
 class SensorErrors:
@@ -46,6 +49,14 @@ class SensorErrors:
     def at_their_bound(self) -> Self:
         """Return the errors with assumed noise fixed at its upper bound."""
         return replace(self, assumed=False)
+
+    def without_drowned(self, readings: np.ndarray) -> np.ndarray:
+        """Return exact readings with each channel that its errors would drown set to zero.
+
+        A twin ignores a constant channel. Standardised, those errors would swamp the arithmetic.
+        """
+        is_drowned = np.hypot(self.noise, self.offset) > _DROWNED * readings.std(axis=0)
+        return np.where(is_drowned, 0.0, readings)
 
     def perturb(
         self, readings: np.ndarray, rng: np.random.Generator, origin: np.ndarray | float = 0.0

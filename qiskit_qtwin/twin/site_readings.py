@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..io.cases.annotated import in_units, stated_units
 from .uncertainty.sensor_check import SensorCheck
-from .validation import readings
+from .unloaded import unloaded_means
+from .validation import readings, unmasked
 
 if TYPE_CHECKING:
     from .regressor import QMLPRegressor
@@ -25,11 +26,11 @@ def _has_names(table: object) -> bool:
 
 
 def _split(
-    twin: "QMLPRegressor", X: ArrayLike, names: Sequence[str], *, allow_nan: bool
+    twin: "QMLPRegressor", X: ArrayLike, names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the checked channels, and the temperatures: by name, or else the last columns."""
     if not names:
-        sensors = readings(twin, X, allow_nan=allow_nan)
+        sensors = readings(twin, X, allow_nan=True)
         return sensors, sensors[:, :0]
     if isinstance(X, pd.DataFrame) and _has_names(X):
         if absent := [name for name in names if name not in X.columns]:
@@ -42,7 +43,7 @@ def _split(
         if not hasattr(twin, "feature_names_in_"):
             channels = channels.to_numpy(float)
     else:
-        values = np.asarray(X, dtype=float)
+        values = np.asarray(unmasked(X), dtype=float)
         if values.shape[1:] != (twin.n_features_in_ + len(names),):
             raise ValueError(
                 f"Expected rows of {twin.n_features_in_} channels and then {', '.join(names)}; "
@@ -54,18 +55,18 @@ def _split(
         raise ValueError(
             f"The readings hold infinity in row {row} (from 0), column {names[column]!r}."
         )
-    return readings(twin, channels, allow_nan=allow_nan), temperatures
+    return readings(twin, channels, allow_nan=True), temperatures
 
 
-def corrected_readings(twin: "QMLPRegressor", X: ArrayLike, *, allow_nan: bool) -> np.ndarray:
+def corrected_readings(twin: "QMLPRegressor", X: ArrayLike) -> np.ndarray:
     """Return float64 rows of the twin's channels, less the drifts of its site, if it has one.
 
     Raises:
         ValueError: If a channel or a temperature is absent, or a value infinite.
     """
     if not hasattr(twin, "trust_") or (site := twin.site_) is None:
-        return readings(twin, X, allow_nan=allow_nan)
-    sensors, temperatures = _split(twin, X, site.temperatures, allow_nan=allow_nan)
+        return readings(twin, X, allow_nan=True)
+    sensors, temperatures = _split(twin, X, site.temperatures)
     return twin.trust_.check.corrected(sensors, temperatures)
 
 
@@ -102,12 +103,12 @@ def _unloaded(
     else:
         baseline = np.atleast_2d(np.asarray(baseline, dtype=float))
         has_temperatures = baseline.shape[1] != twin.n_features_in_
-    sensors, temperatures = _split(twin, baseline, names * has_temperatures, allow_nan=True)
-    means = pd.DataFrame(sensors).mean().to_numpy()
+    sensors, temperatures = _split(twin, baseline, names * has_temperatures)
+    means = unloaded_means(sensors)
     if np.isnan(means).any():
         absent = twin.channel_labels()[np.isnan(means).argmax()]
         raise ValueError(f"The baseline has no value of {absent!r}.")
-    return means, pd.DataFrame(temperatures).mean().reindex(range(len(names))).to_numpy(float)
+    return means, unloaded_means(temperatures) if has_temperatures else np.full(len(names), np.nan)
 
 
 def calibrated_check(
@@ -125,7 +126,7 @@ def calibrated_check(
     names = [temperatures] if isinstance(temperatures, str) else list(temperatures)
     _check_names(twin, names)
     units = {name: unit for name, unit in stated_units(X).items() if name in names} | twin.units_
-    sensors, measured = _split(twin, X, names, allow_nan=True)
+    sensors, measured = _split(twin, X, names)
     usable = np.isfinite(measured).all(axis=1) & np.isfinite(sensors).any(axis=1)
     sensors, measured = sensors[usable], measured[usable]
     _check_period(sensors, measured, names)
@@ -142,6 +143,7 @@ def calibrated_check(
         names=names,
         reference=reference,
         known_offsets=offsets,
+        surrogate=twin.surrogate_,
         typical_loads=typical_loads,
     )
     return check, {name: units[name] for name in names if name in units}

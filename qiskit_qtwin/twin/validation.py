@@ -36,13 +36,31 @@ def check_same_rows(sensors: Sized, fields: Sized) -> None:
         )
 
 
+def unmasked(values: ArrayLike) -> ArrayLike:
+    """Return NaN for what a masked array hides, as NetCDF readers give gaps; else the values."""
+    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+
+
+def _check_no_times(table: ArrayLike, what: str) -> None:
+    if isinstance(table, pd.DataFrame):
+        times = table.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns
+        if len(times):
+            raise ValueError(
+                f"The {what} hold times in column {times[0]!r}; drop it, or make it the index."
+            )
+
+
 def training_data(
     estimator: BaseEstimator, sensors: ArrayLike, fields: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return both tables as finite float64 arrays, and record the channels on ``estimator``."""
     names = getattr(fields, "columns", None)
     checks = {**_NUMBERS, "ensure_min_samples": 2}, {**_NUMBERS, "ensure_2d": False}
-    inputs, outputs = validate_data(estimator, sensors, fields, validate_separately=checks)
+    _check_no_times(sensors, "sensors")
+    _check_no_times(fields, "fields")
+    inputs, outputs = validate_data(
+        estimator, unmasked(sensors), unmasked(fields), validate_separately=checks
+    )
     check_same_rows(inputs, outputs)
     if inputs.shape[1] > MAX_CHANNELS:
         raise ValueError(f"Got {inputs.shape[1]:,} sensor channels; the limit is {MAX_CHANNELS:,}.")
@@ -84,7 +102,8 @@ def readings(
         check_is_fitted(estimator)
         if names is not None and isinstance(sensors, pd.DataFrame):
             sensors = _named_columns(sensors, names)
-        values = np.asarray(validate_data(estimator, sensors, reset=False, **_NUMBERS))
+        _check_no_times(sensors, "readings")
+        values = np.asarray(validate_data(estimator, unmasked(sensors), reset=False, **_NUMBERS))
     if not np.isfinite(values).all():
         _check_finite(np.where(allow_nan & np.isnan(values), 0, values), "readings", names)
     return values

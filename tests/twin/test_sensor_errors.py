@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from qiskit_qtwin.datasets import load_bridge
 from qiskit_qtwin.io.fe_results import Sensor
@@ -126,3 +127,37 @@ def test_the_file_keeps_the_errors_and_the_note(tmp_path):
     assert loaded.sensor_errors == {"noise": dict(errors["noise"]), "gain": [0.01] * 7}
     assert "gain 0.01" in loaded.sensor_errors_note_
     assert [sensor.name for sensor in loaded.sensors_] == list(sensors)
+
+
+@pytest.mark.parametrize("outputs", [8, 12, 16, 24, 40])
+def test_what_few_outputs_miss_of_a_moving_load_is_no_noise(outputs):
+    rng = np.random.default_rng(outputs)
+    loads = rng.uniform(0, 1, (400, 1))
+    weights = rng.uniform(0, 3, (400, 1))
+
+    def moments(places):
+        """Those of a simply supported beam under a point load."""
+        return weights * np.minimum(loads, places) * (1 - np.maximum(loads, places))
+
+    for channels in (1, 2, 5):
+        fields = moments(np.r_[0, rng.uniform(0, 1, outputs - 1)])
+        assert noise_in_readings(moments(rng.uniform(0.1, 0.9, channels)), fields) is None
+
+
+def test_rough_loads_in_a_log_are_no_noise():
+    rng = np.random.default_rng(0)
+    loads = lfilter([1], [1, -0.95], rng.normal(size=(1000, 6)), axis=0)
+    assert noise_in_readings(loads @ rng.normal(size=(6, 8)), loads[:, :2]) is None
+
+
+@pytest.mark.parametrize(("rounding", "listed"), [(1e-16, False), (1e-7, True)])
+def test_a_channel_that_no_load_moves_does_not_magnify_its_noise(rounding, listed):
+    rng = np.random.default_rng(0)
+    loads = rng.normal(size=(300, 2))
+    sensors = pd.DataFrame(np.c_[loads, rounding * loads.sum(axis=1)], columns=list("abc"))
+    if listed:
+        sensors.attrs["sensors"] = [Sensor(n, np.zeros(3), np.ones(3), "strain") for n in "abc"]
+    twin = QMLPRegressor(circuit="removed", max_epochs=2, random_state=0).fit(sensors, loads)
+    assessed = twin.assess(sensors + rng.normal(0, 0.01, sensors.shape))
+    assert np.std(assessed.field - loads) < 0.05
+    assert assessed.unusual.mean() < 0.05

@@ -6,7 +6,7 @@ import pytest
 
 from qiskit_qtwin.cli import main
 from qiskit_qtwin.io.tables import read_table
-from qiskit_qtwin.twin import QMLPRegressor, nrmse
+from qiskit_qtwin.twin import QMLPRegressor, nrmse, superpose_cases
 from qiskit_qtwin.twin.channel_reader import ChannelReader
 from qiskit_qtwin.twin.site_files import calibrate_from_file
 
@@ -144,3 +144,45 @@ def test_a_twin_without_names_finds_the_temperature_among_the_columns(header, tm
     calibrate_from_file(twin, tmp_path / "log.csv", temperatures=["2"])
     readings = ChannelReader(twin).read(read_table(tmp_path / "log.csv"))
     assert nrmse(load, twin.predict(readings).reshape(-1, 1)) < 0.1
+
+
+@pytest.fixture(scope="module")
+def of_unit_loads():
+    """A twin whose three loads are its outputs, and six channels of a site with heavier loads."""
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(3, 6))
+    sensors, loads = superpose_cases(mixing, np.eye(3), (0, 10), random_state=0)
+    twin = QMLPRegressor(circuit="removed", max_epochs=2, random_state=0)
+    twin.fit(sensors.to_numpy(), loads.to_numpy())
+    on_site = rng.uniform(2, 10, (600, 3))
+    return twin, on_site, rng.normal(on_site @ mixing, 0.03), np.array([1, 1, -1, 1, 0, 0])
+
+
+def test_a_site_need_not_share_the_mix_of_superposed_loads(of_unit_loads):
+    twin, loads, readings, offsets = of_unit_loads
+    calibrated = deepcopy(twin).calibrate(readings + offsets)
+    found = calibrated.site_
+    assert (np.abs(found.offsets - offsets) < 3 * found.offset_errors).all()
+    assert found.unresolved.any()
+    lower, upper = calibrated.predict_interval(readings + offsets)
+    assert ((lower < loads) & (loads < upper)).mean() > 0.9
+
+
+def test_offsets_that_nothing_shows_are_not_called_known():
+    loads = np.random.default_rng(0).normal(size=(600, 2))
+    twin = QMLPRegressor(circuit="removed", max_epochs=1, random_state=0).fit(loads, loads)
+    assert twin.calibrate(loads + 0.3).site_.unresolved.all()
+
+
+def test_a_glitch_in_the_baseline_is_left_out(of_unit_loads, tmp_path):
+    twin, loads, readings, offsets = of_unit_loads
+    unloaded = np.random.default_rng(1).normal(offsets, 0.03, (100, 6))
+    unloaded[3, 0] = 900
+    np.savetxt(tmp_path / "unloaded.csv", unloaded, delimiter=",")
+    reader = ChannelReader(twin, read_table(tmp_path / "unloaded.csv"))
+    np.testing.assert_allclose(reader.baseline, offsets, atol=0.015)
+    calibrated = deepcopy(twin).calibrate(readings + offsets, baseline=unloaded)
+    np.testing.assert_allclose(calibrated.site_.offsets, offsets, atol=0.03)
+    lower, upper = calibrated.predict_interval(readings + offsets)
+    assert ((lower < loads) & (loads < upper)).mean() > 0.9
+    assert (upper - lower).mean() < 0.5

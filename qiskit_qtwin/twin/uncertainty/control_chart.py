@@ -114,7 +114,8 @@ class ControlChart:
         return [float(zlib.crc32(constants + self.site))]
 
     def _memory(self, state: ChartState | None) -> dict[str, np.ndarray]:
-        channels, terms = len(self.allowance), len(self.axes) + 1
+        channels = len(self.allowance)
+        terms = len(self.axes) + 1
         shapes = {
             "waves": (self.usual_waves.size + 1,),
             "motion": (channels + 2,),

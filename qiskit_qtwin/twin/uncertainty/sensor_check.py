@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..model.surrogate import Surrogate
 from ..sensor_errors import SensorErrors
 from ..surrogate_arrays import Arrays, under_prefix, with_prefix
 from .assessment import Assessment
@@ -91,6 +92,7 @@ class SensorCheck:
         names: Sequence[str],
         reference: np.ndarray,
         known_offsets: np.ndarray,
+        surrogate: Surrogate,
         typical_loads: bool,
     ) -> Self:
         """Return the check for the site that gave this healthy log; see ``fit_site``."""
@@ -104,7 +106,7 @@ class SensorCheck:
             names=names,
             reference=reference,
             known_offsets=known_offsets,
-            gain=self.gain,
+            surrogate=surrogate,
             typical_loads=typical_loads,
         )
         log = self._standardised(sensors - site.drifts(temperatures), dead)[-_MOST_SITE_READINGS:]

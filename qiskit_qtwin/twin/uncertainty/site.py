@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from ..model.surrogate import Surrogate
 from ..surrogate_arrays import Arrays
 from .drift import estimate_drifts
 from .healthy_readings import HealthyReadings
@@ -14,6 +15,8 @@ from .mixture import Mixture
 _UNRESOLVED = 0.05
 # Keeps the joint density of channels and collinear temperatures invertible.
 _TEMPERATURE_RIDGE = 1e-6
+# Readings, each with a draw of the drifts' errors, that give the outputs' errors to about 2%.
+_ERROR_DRAWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class SiteCalibration:
             temperatures).
         unresolved: Whether a channel's drift is uncertain by over 5% of the standard deviation of
             its training readings, shape (channels,).
+        output_errors: The standard error that the drifts' own errors give each output, in its
+            unit; shape (outputs,). The intervals allow for it.
     """
 
     temperatures: tuple[str, ...]
@@ -42,6 +47,7 @@ class SiteCalibration:
     coefficient_errors: np.ndarray
     temperature_covariance: np.ndarray
     unresolved: np.ndarray
+    output_errors: np.ndarray
 
     def drifts(self, temperatures: np.ndarray) -> np.ndarray:
         """Return what the sensors add to the truth.
@@ -69,7 +75,7 @@ def fit_site(
     names: Sequence[str],
     reference: np.ndarray,
     known_offsets: np.ndarray,
-    gain: np.ndarray,
+    surrogate: Surrogate,
     typical_loads: bool,
 ) -> SiteCalibration:
     """Return the calibration under which a site's readings look healthy.
@@ -81,13 +87,23 @@ def fit_site(
         names: Their names.
         reference: The temperatures at which to state the offsets.
         known_offsets: What the unloaded structure read, in the sensors' units.
-        gain: Each channel's 1/σ.
+        surrogate: The twin's map from readings to fields.
         typical_loads: See ``estimate_drifts``.
     """
+    gain = surrogate.gain
     spread = temperatures.std(axis=0)
     apart = temperatures - reference
     design = np.column_stack([np.ones(len(standardised)), apart / spread])
-    found = estimate_drifts(healthy, standardised, design, gain, typical_loads=typical_loads)
+    found = estimate_drifts(
+        healthy,
+        standardised,
+        design,
+        gain,
+        typical_loads=typical_loads,
+        has_baseline=bool(known_offsets.any()),
+    )
+    sample = np.linspace(0, len(design) - 1, _ERROR_DRAWS).astype(int)
+    corrected = healthy.score(standardised[sample] - design[sample] @ found.estimates).filled
     deviations = np.divide(1, gain, out=np.zeros_like(gain), where=gain > 0)
     per_degree = deviations / spread[:, None]
     return SiteCalibration(
@@ -99,7 +115,21 @@ def fit_site(
         coefficient_errors=found.errors[1:] * per_degree,
         temperature_covariance=apart.T @ apart / len(apart),
         unresolved=found.errors.max(axis=0) > _UNRESOLVED,
+        output_errors=_output_errors(surrogate, corrected, found.covariance),
     )
+
+
+def _output_errors(
+    surrogate: Surrogate, readings: np.ndarray, covariance: np.ndarray
+) -> np.ndarray:
+    """Return each output's RMS change if standardised readings get errors of that covariance."""
+    variances, axes = np.linalg.eigh(covariance)
+    draws = np.random.default_rng(0).standard_normal(readings.shape)
+    errors = draws * np.sqrt(variances.clip(min=0)) @ axes.T
+    changes = surrogate.latent(readings + errors) - surrogate.latent(readings)
+    # The triangular factor has the same sums of squares, in far fewer rows.
+    outputs = np.linalg.qr(changes, mode="r") @ surrogate.decoder
+    return np.sqrt(np.einsum("ij,ij->j", outputs, outputs) / len(readings))
 
 
 def with_temperatures(mixture: Mixture, site: SiteCalibration, gain: np.ndarray) -> Mixture:
