@@ -17,9 +17,8 @@ _MOST_NOISE = 0.15
 _PLATEAU = 0.8
 # A few outputs level off at any load that they do not show.
 _FEWEST_MODES = 12
-# So do more, if each adds a mode. Then the last half of the modes must leave this share.
-_LONG_PLATEAU = 0.95
-# Outputs have shown all that they can if there are this many for each mode that is used.
+# Outputs have shown all that they can if there are this many for each mode that is used. With
+# fewer, the plateau must last for half of the modes.
 _OUTPUTS_PER_MODE = 2
 # A remainder is too spiky for noise if its kurtosis is this many standard errors over a Gaussian's.
 _SPIKY = 3.0
@@ -74,9 +73,9 @@ def _left_by_the_fields(readings: np.ndarray, outputs: np.ndarray) -> tuple[np.n
     rest = left_by(used)
     left = shares(rest, used)
     are_ample = outputs.shape[1] >= _OUTPUTS_PER_MODE * used
-    fewer, plateau = (3 * used // 4, _PLATEAU) if are_ample else (used // 2, _LONG_PLATEAU)
+    fewer = 3 * used // 4 if are_ample else used // 2
     left_by_fewer = shares(left_by(fewer), fewer)
-    has_levelled = used >= _FEWEST_MODES and np.median(left) > plateau * np.median(left_by_fewer)
+    has_levelled = used >= _FEWEST_MODES and np.median(left) > _PLATEAU * np.median(left_by_fewer)
     is_exhausted = used == rank and are_ample
     is_noise = (
         (has_levelled or is_exhausted)
