@@ -217,8 +217,7 @@ class QMLPRegressor(CircuitEstimator, MultiOutputMixin, RegressorMixin, BaseEsti
             self._fit(X, y)
         except BaseException:
             # Otherwise the old network would read channels by the new names.
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         return self
 

@@ -38,7 +38,9 @@ def check_same_rows(sensors: Sized, fields: Sized) -> None:
 
 def unmasked(values: ArrayLike) -> ArrayLike:
     """Return NaN for what a masked array hides, as NetCDF readers give gaps; else the values."""
-    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(float), np.nan)
+    return values
 
 
 def _check_no_times(table: ArrayLike, what: str) -> None:
