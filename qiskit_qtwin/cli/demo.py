@@ -37,6 +37,7 @@ def _live(cases: int, port: int) -> None:
     model = QMLPRegressor(random_state=0).fit(*load_bridge(cases, noise=0.01).tables())
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "logger.csv")
+        log.touch()
         threading.Thread(target=simulate_logger, args=(log,), daemon=True).start()
         serve_monitor(Monitor(model, log, threshold=0.005), "127.0.0.1", port)
 

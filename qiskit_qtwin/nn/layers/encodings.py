@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.func import debug_unwrap
@@ -16,6 +17,9 @@ from ...simulator.program import StateLoad
 _TOLERANCE = 1e-4
 # Of a matrix root. Training the layers before it on a loss that holds a Hessian takes the third.
 _EXACT_DERIVATIVES = 4
+
+# Data this far from symmetric, as a share of its largest value, needs no closer look.
+_PLAIN_ASYMMETRY = 0.01
 
 
 class AmplitudeEncoding(torch.nn.Module):
@@ -137,8 +141,14 @@ def _anywhere(flags: Tensor) -> bool:
 def _looks_like_spd(data: Tensor) -> bool:
     if data.ndim < 2 or data.shape[-1] != data.shape[-2]:
         return False
-    # Stacking moves the axes of any vmap to the front.
-    return spd.looks_like_spd(debug_unwrap(torch.stack([data.detach()])).tolist())
+    data = data.detach()
+    if not data.numel() or _anywhere((data - data.mT).abs() > _PLAIN_ASYMMETRY * data.abs().max()):
+        return False
+    # Stacking moves the axes of any vmap to the front. Under torch.func, older releases of torch
+    # give a tensor's values only one at a time.
+    samples = debug_unwrap(torch.stack([data]))
+    values = [value.item() for value in samples.flatten()]
+    return spd.looks_like_spd(np.reshape(values, samples.shape))
 
 
 def _real(data: Tensor) -> Tensor:
