@@ -41,7 +41,7 @@ def calibrate(
     """Learn the sensors' offsets and temperature coefficients from a site's readings."""
     from ..io.outputs import check_outputs
     from ..twin import QMLPRegressor
-    from ..twin.site_files import calibrate_from_file, calibration_lines
+    from ..twin.files.site_files import calibrate_from_file, calibration_lines
 
     check_outputs([output], [model, readings, baseline])
     twin = QMLPRegressor.load(model)

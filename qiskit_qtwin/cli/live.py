@@ -187,7 +187,7 @@ def alarms(
     count: Annotated[int, Option(min=1, max=10**9, help="How many to list.")] = 50,
 ) -> None:
     """List the alarms of `watch` or `serve`, or acknowledge some; it may be running."""
-    from ..twin.live.alarm_log import open_alarm_log
+    from ..twin.live.alarming.alarm_log import open_alarm_log
     from ..twin.live.updates import alarm_line
 
     with open_alarm_log(state) as log:

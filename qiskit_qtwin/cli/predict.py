@@ -46,8 +46,8 @@ def predict(
     from ..io.outputs import check_outputs
     from ..io.tables import check_table_output
     from ..twin import QMLPRegressor
-    from ..twin.channel_reader import ChannelReader
-    from ..twin.export import FilePrediction, check_output
+    from ..twin.files.channel_reader import ChannelReader
+    from ..twin.files.export import FilePrediction, check_output
 
     check_outputs([output, intervals, residuals], [model, readings, baseline])
     twin = QMLPRegressor.load(model)

@@ -107,8 +107,8 @@ def fit(
     )
 
     from ..twin import QMLPRegressor
-    from ..twin.preparation import accuracy_line, notes_on_too_few, training_cases
-    from ..twin.written_errors import read_sensor_errors
+    from ..twin.files.preparation import accuracy_line, notes_on_too_few, training_cases
+    from ..twin.sensors.written_errors import read_sensor_errors
 
     cases = training_cases(
         cases,
@@ -167,8 +167,8 @@ def place(
     """Rank sensor positions, and score the choice against random ones on held-out cases."""
     from ..io.cases import load_candidates
     from ..twin.analysis.placement import place_sensors
-    from ..twin.preparation import training_cases
-    from ..twin.written_errors import read_sensor_errors
+    from ..twin.files.preparation import training_cases
+    from ..twin.sensors.written_errors import read_sensor_errors
 
     cases = load_candidates(
         fields, candidates, field=field, kinds=kind or (), fault_codes=listed_numbers(fault_codes)
@@ -208,7 +208,7 @@ def compare(
     """Score the default beside its ablations, ridge regression and the paper's six models."""
     from ..io.cases import load_cases
     from ..twin.analysis.comparison import MODELS, compare_models
-    from ..twin.preparation import tables_to_compare, training_cases
+    from ..twin.files.preparation import tables_to_compare, training_cases
 
     load = partial(
         load_cases,

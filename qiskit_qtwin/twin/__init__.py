@@ -10,7 +10,7 @@ from .model.presets import PRESETS
 from .regressor import DeadChannelWarning, QMLPRegressor
 from .superposition import superpose_cases
 from .uncertainty.assessment import Assessment
-from .uncertainty.site import SiteCalibration
+from .uncertainty.checks.site import SiteCalibration
 from .wild_values import WildValueWarning
 
 __all__ = [

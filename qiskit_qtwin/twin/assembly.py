@@ -12,12 +12,12 @@ from .model.networks import Architecture
 from .model.quantities import Groups
 from .model.surrogate import Surrogate
 from .model.surrogate_fit import SurrogateFit, fit_surrogate
-from .reading_noise import is_log
-from .sensor_errors import SensorErrors
+from .sensors.reading_noise import is_log
+from .sensors.sensor_errors import SensorErrors
 from .uncertainty.bayesian_spread import fit_posterior_std
 from .uncertainty.calibration import calibrate, split_cases
+from .uncertainty.checks.sensor_check import SensorCheck
 from .uncertainty.intervals import Intervals
-from .uncertainty.sensor_check import SensorCheck
 from .uncertainty.trust import Trust
 
 # A trial twin of the default only shows how large errors are, which longer training barely changes.

@@ -30,19 +30,19 @@ from ..nn.engines.base import CircuitEstimator, whole_call
 from ..nn.layers.circuit_layer import CircuitLayer, circuit_layers
 from ..nn.progress import progress_bars
 from ..option_rules import check_options
+from .allowed_options import OPTION_RULES
 from .assembly import fit_twin
-from .assumed_errors import StatedErrors, choose_sensor_errors
 from .defaults import architecture_of, recipe_of
+from .files.storage import load_twin, save_twin
 from .model.device_noise import CircuitNoise
 from .model.surrogate import Surrogate
-from .options import OPTION_RULES
-from .site_readings import calibrated_check, corrected_readings
-from .storage import load_twin, save_twin
+from .sensors.assumed_errors import StatedErrors, choose_sensor_errors
+from .sensors.site_readings import calibrated_check, corrected_readings
 from .uncertainty.assessment import Assessment
+from .uncertainty.checks.control_chart import ChartState
+from .uncertainty.checks.site import SiteCalibration
 from .uncertainty.conformal import conformal_rank
-from .uncertainty.control_chart import ChartState
 from .uncertainty.intervals import Outputs
-from .uncertainty.site import SiteCalibration
 from .uncertainty.trust import Trust
 from .validation import output_indices, rows_without_wild_values, training_data
 

@@ -11,7 +11,7 @@ import pytest
 from qiskit_qtwin.io.fe_results import Mesh
 from qiskit_qtwin.io.tables import read_table
 from qiskit_qtwin.twin import Monitor, QMLPRegressor
-from qiskit_qtwin.twin.channel_reader import ChannelReader
+from qiskit_qtwin.twin.files.channel_reader import ChannelReader
 
 READINGS = np.array([[0.5, 20.0], [-1.0, 25.0], [0.25, 15.0]])
 LOG = "a,b\n0.5,20\n-1,25\n0.25,15\n"
@@ -163,8 +163,10 @@ def test_the_memory_of_predict_does_not_grow_with_the_rows(qtwin, expected, monk
 
 
 def test_the_budget_is_checked_for_the_whole_file(qtwin, monkeypatch):
-    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 1)
-    monkeypatch.setattr("qiskit_qtwin.twin.export.table_writer", None)  # It must not get this far.
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export._MOST_ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(
+        "qiskit_qtwin.twin.files.export.table_writer", None
+    )  # It must not get this far.
     fitted(preset="quantum_classical").save("m.qtwin")
     np.save("x.npy", np.tile(READINGS, (20, 1)))
     line = "twin predict m.qtwin x.npy -o out.npy --backend fake_manila --shots 100 --budget 20"
@@ -220,7 +222,7 @@ def test_every_field_that_is_asked_for_is_fitted(qtwin):
 
 
 def test_a_series_takes_little_memory_for_each_step(qtwin, small_twin, monkeypatch):
-    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 16)
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export._MOST_ROWS_AT_ONCE", 16)
     twin = copy.copy(small_twin)
     twin.mesh_ = Mesh(np.eye(3)[:2], {})
     twin.save("m.qtwin")

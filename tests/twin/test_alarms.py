@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from qiskit_qtwin.io.fe_results import OutputLayout
 from qiskit_qtwin.twin import Monitor
-from qiskit_qtwin.twin.live.episodes import spans
+from qiskit_qtwin.twin.live.alarming.episodes import spans
 
 HEADER = "Time,S1_x,S1_y,S1_z,S2_x,S2_y,S3_x,S3_y\n"
 
@@ -268,7 +268,7 @@ def test_a_feed_that_is_known_to_be_down_is_not_normal(site):
 
 
 def test_a_backlog_is_not_taken_for_the_present(site, monkeypatch):
-    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 1)
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export._MOST_ROWS_AT_ONCE", 1)
     site.add(1, 5)
     with site.monitor(silence=1000) as monitor:
         monitor.poll()

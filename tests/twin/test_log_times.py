@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from qiskit_qtwin.twin.live.alarms import Moment
-from qiskit_qtwin.twin.live.freshness import Freshness
+from qiskit_qtwin.twin.live.alarming.alarms import Moment
+from qiskit_qtwin.twin.live.alarming.freshness import Freshness
 from qiskit_qtwin.twin.live.times import LogTime, TimeReader
 
 NOW = datetime(2027, 3, 4, 13, 5, 6, tzinfo=UTC).timestamp()

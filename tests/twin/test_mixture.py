@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from qiskit_qtwin.twin.uncertainty.faults import usual_limits
-from qiskit_qtwin.twin.uncertainty.mixture import Mixture
+from qiskit_qtwin.twin.uncertainty.checks.faults import usual_limits
+from qiskit_qtwin.twin.uncertainty.checks.mixture import Mixture
 
 
 def log_densities(mixture, reading, known):

@@ -44,7 +44,7 @@ def times(rows):
 def test_a_wide_twin_takes_few_readings_at_once(twin, log, monkeypatch):
     log.write(log.rows(100))
     expected = drain(Monitor(twin, log.path))
-    monkeypatch.setattr("qiskit_qtwin.twin.export._VALUES_AT_ONCE", 30 * 1017)
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export._VALUES_AT_ONCE", 30 * 1017)
     batches = list(iter(Monitor(twin, log.path).poll, None))
     assert [len(batch.rows) for batch in batches] == [30, 30, 30, 10]
     rows = [row for batch in batches for row in batch.rows]

@@ -174,7 +174,7 @@ def test_a_topic_for_each_sensor_and_a_restart_inside_a_reading(
 def test_other_names_units_and_a_restart_inside_a_message(
     twin, unseen, broker, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export._MOST_ROWS_AT_ONCE", 4)
     names = [f"tilt{number}" for number in range(7)]
     table = pd.DataFrame(1000 * (unseen.sensors[:10] + 0.25), columns=names).add_suffix(" [mrad]")
     options = {"state": tmp_path / "state", "inputs": names, "baseline": 0.25}

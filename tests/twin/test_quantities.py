@@ -7,7 +7,7 @@ import pytest
 from qiskit_qtwin.cli.report import echo_scores
 from qiskit_qtwin.twin import QMLPRegressor, RidgePOD, compare_models, nrmse, nrmse_by_quantity
 from qiskit_qtwin.twin.model.cases import reduce_cases
-from qiskit_qtwin.twin.sensor_errors import SensorErrors
+from qiskit_qtwin.twin.sensors.sensor_errors import SensorErrors
 
 
 @pytest.fixture(scope="module")

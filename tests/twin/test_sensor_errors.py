@@ -6,9 +6,9 @@ from scipy.signal import lfilter
 from qiskit_qtwin.datasets import load_bridge
 from qiskit_qtwin.io.fe_results import Sensor
 from qiskit_qtwin.twin import QMLPRegressor
-from qiskit_qtwin.twin.assumed_errors import choose_sensor_errors
-from qiskit_qtwin.twin.reading_noise import is_log, noise_in_readings
-from qiskit_qtwin.twin.sensor_errors import SensorErrors
+from qiskit_qtwin.twin.sensors.assumed_errors import choose_sensor_errors
+from qiskit_qtwin.twin.sensors.reading_noise import is_log, noise_in_readings
+from qiskit_qtwin.twin.sensors.sensor_errors import SensorErrors
 
 NAMES = list("abcdefg")
 

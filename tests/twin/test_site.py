@@ -7,8 +7,8 @@ import pytest
 from qiskit_qtwin.cli import main
 from qiskit_qtwin.io.tables import read_table
 from qiskit_qtwin.twin import QMLPRegressor, nrmse, superpose_cases
-from qiskit_qtwin.twin.channel_reader import ChannelReader
-from qiskit_qtwin.twin.site_files import calibrate_from_file
+from qiskit_qtwin.twin.files.channel_reader import ChannelReader
+from qiskit_qtwin.twin.files.site_files import calibrate_from_file
 
 OFFSETS = np.array([40, -25, 5, -60, 8, 30, 12]) * 1e-6
 COEFFICIENTS = np.array([2, 1, -0.5, 3, 0.7, -2, 1.5]) * 1e-6
@@ -106,7 +106,7 @@ def test_the_commands(twin, site, unseen, tmp_path, capsys, monkeypatch):
         return printed.out + printed.err
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("qiskit_qtwin.twin.export._MOST_ROWS_AT_ONCE", 64)
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export._MOST_ROWS_AT_ONCE", 64)
     twin.save("m.qtwin")
     site[:1500].iloc[:, ::-1].to_csv("log.csv", index=False)
     pd.DataFrame([OFFSETS], columns=unseen.sensor_names).to_csv("unloaded.csv", index=False)

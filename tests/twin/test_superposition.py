@@ -8,7 +8,7 @@ from qiskit_qtwin.io.cases import CaseSet, Side
 from qiskit_qtwin.twin import RidgePOD, nrmse, rank_sensors, superpose_cases, superposition
 from qiskit_qtwin.twin.analysis.comparison import split_cases
 from qiskit_qtwin.twin.analysis.placement import place_sensors
-from qiskit_qtwin.twin.written_errors import read_sensor_errors
+from qiskit_qtwin.twin.sensors.written_errors import read_sensor_errors
 
 
 def test_cases_are_sums_of_the_unit_loads_within_their_ranges():

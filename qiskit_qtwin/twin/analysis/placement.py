@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from ...io.cases import CaseSet, Side
 from ...io.cases.annotated import annotated_tables, stated_layout, stated_sensors
-from ..assumed_errors import StatedErrors, stated_deviations
 from ..model.quantities import quantity_groups
 from ..model.reduction import centre_and_gain, pod_modes, ridge
+from ..sensors.assumed_errors import StatedErrors, stated_deviations
+from ..sensors.written_errors import channel_names
 from ..validation import check_same_rows
-from ..written_errors import channel_names
 from .comparison import FEWEST_TO_SPLIT, split_cases
 
 _RANDOM_CHOICES = 20

@@ -11,7 +11,7 @@ from ...io.tables import Table
 from ...io.tables.columns import label_kind
 from ...io.tables.log_follower import LogFollower, News, Position
 from ...io.tables.picking import listing
-from ..channel_reader import ChannelReader
+from ..files.channel_reader import ChannelReader
 from ..regressor import QMLPRegressor
 from .feed import Arrival, Bookmark
 from .screening import LARGEST_NUMBER, read_screened

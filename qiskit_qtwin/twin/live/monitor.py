@@ -16,12 +16,13 @@ import numpy as np
 from ...io.outputs import check_outputs
 from ...io.tables import Table
 from ...io.tables.cells import clear_fault_codes
-from ..channel_reader import ChannelReader
-from ..export import rows_at_once
+from ..files.channel_reader import ChannelReader
+from ..files.export import rows_at_once
 from ..regressor import QMLPRegressor
 from ..uncertainty.assessment import Assessment
-from .alarms import Alarm, Moment
-from .episodes import Episodes
+from .alarming.alarms import Alarm, Moment
+from .alarming.episodes import Episodes
+from .alarming.thresholds import Thresholds, limits_of
 from .feed import Feed
 from .file_names import full_name, written_files
 from .intake import Intake
@@ -34,7 +35,6 @@ from .recording import Progress, Recording
 from .rows import Row
 from .screening import screened, without_codes, without_garbled_rows
 from .snapshot import Snapshot, channel_health
-from .thresholds import Thresholds, limits_of
 from .times import TimeReader
 from .updates import Batch, Update
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..regressor import QMLPRegressor
 from ..uncertainty.assessment import Assessment
-from ..uncertainty.control_chart import ChartState
-from .alarms import Moment
-from .episodes import Episodes
+from ..uncertainty.checks.control_chart import ChartState
+from .alarming.alarms import Moment
+from .alarming.episodes import Episodes
+from .alarming.thresholds import Limit, Peaks, main_quantity
 from .feed import Arrival
 from .recording import Progress
 from .rows import BAD_ROW, Row, summarise
-from .thresholds import Limit, Peaks, main_quantity
 from .times import LogTime, TimeReader
 from .updates import Batch
 

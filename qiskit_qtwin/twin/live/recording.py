@@ -18,12 +18,12 @@ from ...io.tables import Table
 from ...io.tables.results_file import Append, Meaning, ResultsFile, check_unused
 from ...io.units import is_stated
 from ..regressor import QMLPRegressor
-from ..uncertainty.control_chart import ChartState
-from .alarm_log import AlarmLog
+from ..uncertainty.checks.control_chart import ChartState
+from .alarming.alarm_log import AlarmLog
+from .alarming.freshness import Freshness
 from .database import Database
 from .feed import Bookmark
 from .file_names import locks_of, state_of
-from .freshness import Freshness
 from .history import History
 from .log_feed import continues
 from .rows import COLUMNS, Row

@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from ..uncertainty.assessment import Assessment
-from .thresholds import Limit, Peaks
+from .alarming.thresholds import Limit, Peaks
 
 BAD_ROW = "bad row"
 COLUMNS = [

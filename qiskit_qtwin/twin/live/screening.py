@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...io.tables import Table
-from ..channel_reader import ChannelReader
+from ..files.channel_reader import ChannelReader
 from ..regressor import QMLPRegressor
 
 # What loggers write for no value: rows of nines, Campbell's codes, and the ends of 16 bits.

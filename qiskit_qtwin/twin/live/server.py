@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...extras import need
+from .http.origins import SAFETY_HEADERS, in_url
 from .monitor import Monitor
-from .origins import SAFETY_HEADERS, in_url
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -41,7 +41,7 @@ def create_app(monitor: Monitor, host: str = "127.0.0.1") -> "Starlette":
         ImportError: If the ``web`` extra is not installed.
     """
     need("starlette", "web")
-    from .routes import application
+    from .http.routes import application
 
     return application(monitor, host)
 

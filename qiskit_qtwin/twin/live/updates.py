@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..uncertainty.assessment import Assessment
-from .alarms import Alarm
+from .alarming.alarms import Alarm
 from .rows import Row
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..sensor_errors import SensorErrors
+from ..sensors.sensor_errors import SensorErrors
 from .quantities import Groups, selections
 from .reduction import centre_and_gain, pod_modes, ridge
 

@@ -7,10 +7,10 @@ the encoded rows, and ``predict``, which does both on NumPy arrays.
 import math
 from dataclasses import dataclass
 
+from ..version1.network import Version1Network
 from .paper_network import PaperNetwork
 from .residual_network import ResidualNetwork
 from .row_kernels import ACTIVATIONS
-from .version1 import Version1Network
 
 # A batch of larger states, with their gradients, takes gigabytes.
 MAX_QUBITS = 20

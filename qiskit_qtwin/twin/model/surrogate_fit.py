@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...nn.progress import Stages
-from ..sensor_errors import SensorErrors
+from ..sensors.sensor_errors import SensorErrors
 from .cases import Cases, Reduction, reduce_cases
 from .circuit_fitting import fit_with_circuit
 from .fitting import Recipe, Trained, fit_network, validation_loss

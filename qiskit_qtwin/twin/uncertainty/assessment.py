@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .control_chart import ChartState
+from .checks.control_chart import ChartState
 
 
 @dataclass(frozen=True, eq=False)

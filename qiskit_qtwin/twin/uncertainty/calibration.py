@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.surrogate import Surrogate
 from ..model.surrogate_fit import SurrogateFit
-from ..sensor_errors import SensorErrors
+from ..sensors.sensor_errors import SensorErrors
 
 # The share of the cases that is held out. Past the cap, coverage varies by under one point from fit
 # to fit, and further cases do more good in training.

@@ -11,9 +11,9 @@ import numpy as np
 from ..model.surrogate import Surrogate
 from .bayesian_spread import PosteriorSpread
 from .calibration import Calibration
+from .checks.sensor_check import SensorCheck
 from .conformal import conformal_quantiles, conformal_rank
 from .difficulty import Difficulty
-from .sensor_check import SensorCheck
 
 Outputs: TypeAlias = np.ndarray | slice
 """The indices of some outputs, or a slice of them."""

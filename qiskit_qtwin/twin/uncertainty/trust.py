@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ..model.surrogate import Surrogate
-from .format1_intervals import Format1Intervals
+from ..version1.intervals import Format1Intervals
+from .checks.sensor_check import SensorCheck
 from .intervals import Intervals
-from .sensor_check import SensorCheck
 
 
 @dataclass(eq=False)

@@ -3,8 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
-from qiskit_qtwin.twin.live.alarm_log import AlarmLog
-from qiskit_qtwin.twin.live.alarms import Alarm, Moment
+from qiskit_qtwin.twin.live.alarming.alarm_log import AlarmLog
+from qiskit_qtwin.twin.live.alarming.alarms import Alarm, Moment
 from qiskit_qtwin.twin.live.database import Database
 from tests.benchmarks.sweep.cases import case
 from tests.benchmarks.sweep.commands import qtwin

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....io.tables import Table
 from ....io.tables.cells import clear_fault_codes
-from ...channel_reader import ChannelReader
+from ...files.channel_reader import ChannelReader
 from ...regressor import QMLPRegressor
 from ..database import Database
 from ..feed import Arrival, Bookmark

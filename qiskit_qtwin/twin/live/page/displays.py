@@ -10,7 +10,7 @@ from ....io.fe_results.nodal_scalars import NodalScalar
 from ....io.fe_results.output_layout import VON_MISES
 from ....io.units import UnitError, conversion
 from ...regressor import QMLPRegressor
-from ..thresholds import Limit
+from ..alarming.thresholds import Limit
 
 DISPLACEMENT = "displacement"
 _ALL = "*"

@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from ..alarms import Alarm, Moment
+from ..alarming.alarms import Alarm, Moment
 from ..monitor import Monitor
 from ..rows import BAD_ROW
 from ..snapshot import Snapshot

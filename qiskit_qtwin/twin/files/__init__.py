@@ -1,0 +1,1 @@
+"""Between a twin and files: its model file, its training cases, and predictions for a log."""

@@ -1,0 +1,1 @@
+"""When an alarm begins and ends, and the record of every one."""
