@@ -164,9 +164,8 @@ def test_the_memory_of_predict_does_not_grow_with_the_rows(qtwin, expected, monk
 
 def test_the_budget_is_checked_for_the_whole_file(qtwin, monkeypatch):
     monkeypatch.setattr("qiskit_qtwin.twin.files.export._MOST_ROWS_AT_ONCE", 1)
-    monkeypatch.setattr(
-        "qiskit_qtwin.twin.files.export.table_writer", None
-    )  # It must not get this far.
+    # It must not get as far as writing.
+    monkeypatch.setattr("qiskit_qtwin.twin.files.export.table_writer", None)
     fitted(preset="quantum_classical").save("m.qtwin")
     np.save("x.npy", np.tile(READINGS, (20, 1)))
     line = "twin predict m.qtwin x.npy -o out.npy --backend fake_manila --shots 100 --budget 20"

@@ -17,10 +17,10 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from .. import http_api
 from ..monitor import Monitor
 from ..page.content import PageContent
 from ..page.state import Json, version_of
+from . import http_api
 from .origins import allowed_hosts, refusal_of
 
 Endpoint = Callable[[Request], Awaitable[Response]]
