@@ -103,7 +103,7 @@ def test_help_loads_no_heavy_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_predict_on_a_backend(qtwin, files, twin):
+def test_predict_on_a_backend(qtwin, files, twin, bridge):
     twin.save("m.qtwin")
     np.save("few.npy", files[0][:3])
     line = "twin predict m.qtwin few.npy -o out.npy --backend"
@@ -111,6 +111,10 @@ def test_predict_on_a_backend(qtwin, files, twin):
     assert "budget is 1 s" in qtwin(f"{line} fake_fez --budget 1", status=1)
     assert not Path("out.npy").exists()
     assert "2 jobs, 10,000 shots" in qtwin(f"{line} aer --shots 2000")
+    # The circuit carries the prediction, so shot noise reaches it unless the fit allows for that.
+    for_a_device = QMLPRegressor(circuit_noise=0.3, max_epochs=30, random_state=0)
+    for_a_device.fit(*(table[:400] for table in bridge.tables())).save("m.qtwin")
+    qtwin(f"{line} aer --shots 20000")
     assert 0 < nrmse(QMLPRegressor.load("m.qtwin").predict(files[0][:3]), np.load("out.npy")) < 0.02
 
 
