@@ -45,7 +45,7 @@ def _live(cases: int, port: int) -> None:
 @app.command()
 def twin(
     output: Folder = Path("qtwin-demo"),
-    cases: Annotated[int, Option(min=20, help="How many load cases to simulate.")] = 2000,
+    cases: Annotated[int, Option(min=20, help="How many load cases to simulate.")] = 1000,
     noise: Annotated[float, Option(help="Sensor noise, as a share of each channel's σ.")] = 0.01,
     live: Annotated[bool, Option("--live", help="Show simulated readings on a web page.")] = False,
     port: Port = 8000,

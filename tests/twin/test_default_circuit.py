@@ -153,3 +153,10 @@ def test_any_noise_is_saved_as_plain_data(preset, noise, bridge, tmp_path):
 def test_unusable_noise_is_named(noise, message, bridge):
     with pytest.raises(ValueError, match=message):
         exact(circuit_noise=noise, max_epochs=10**6).fit(bridge.sensors[:40], bridge.fields[:40])
+
+
+@pytest.mark.parametrize("circuit", ["trained", "removed"])
+def test_the_kernels_for_a_few_rows_agree_with_torch(bridge, circuit):
+    twin = exact(circuit=circuit, max_epochs=20).fit(bridge.sensors[:220], bridge.fields[:220])
+    in_torch = twin.predict(bridge.sensors[-20:])
+    np.testing.assert_allclose(twin.predict(bridge.sensors[-3:]), in_torch[-3:], atol=1e-11)

@@ -151,18 +151,23 @@ class ResidualNetwork(nn.Module):
         """Return ``forward`` of the encoded readings."""
         with torch.inference_mode():
             circuit = self.circuit
-            if circuit is None or len(standardised) > _FEW_ROWS or not circuit.engine.exact:
+            if len(standardised) > _FEW_ROWS or not (circuit is None or circuit.engine.exact):
                 return self(torch.from_numpy(self.encode(standardised))).numpy()
-            angles, sizes = load_rows(
+            if circuit is None:  # The direction reaches the heads as it is.
+                encoder = readout = np.eye(len(self.origin) + 1, len(self.origin))
+            else:
+                encoder = self.encoder.numpy()
+                readout = self.readout.numpy()
+            loaded, sizes = load_rows(
                 np.ascontiguousarray(standardised),
                 self.mixing.numpy(),
                 self.origin.numpy(),
-                self.encoder.numpy(),
+                encoder,
             )
             return read_rows(
-                circuit(torch.from_numpy(angles)).numpy(),
+                loaded if circuit is None else circuit(torch.from_numpy(loaded)).numpy(),
                 sizes,
-                self.readout.numpy(),
+                readout,
                 tuple(matrix.numpy() for matrix in self.heads.parameters(recurse=False)),
                 self.architecture.polar,
                 ACTIVATIONS.index(self.architecture.activation),
